@@ -1,0 +1,69 @@
+"""Who may do what. What a user cannot see does not exist; what they may only see is forbidden."""
+
+from typing import TypeVar
+
+from django.db.models import Model, Q, QuerySet
+from django.http import HttpRequest
+from rest_framework.request import Request
+
+from accounts.errors import Forbidden, NotFound, Refused
+from accounts.models import Membership, Organization, Project, Role, User
+
+M = TypeVar("M", bound=Model)
+
+
+def user_of(request: HttpRequest | Request) -> User:
+    assert isinstance(request.user, User), "the middleware and DRF let no anonymous request get here"
+    return request.user
+
+
+def find(candidates: QuerySet[M], what: str, **lookup: object) -> M:
+    found = candidates.filter(**lookup).first()
+    if found is None:
+        raise NotFound.because(f"There is no such {what}, or you cannot see it.")
+    return found
+
+
+def find_project(user: User, path: str | None) -> Project:
+    """`path` is ORGANIZATION/PROJECT. It may be left out, or cut to PROJECT, where only one fits."""
+    projects = Project.objects.visible_to(user).select_related("organization")
+    organization, _, slug = (path or "").rpartition("/")
+    if organization:
+        projects = projects.filter(organization__slug=organization)
+    if path:
+        projects = projects.filter(slug=slug)
+    match list(projects.order_by("created_at")[:5]):
+        case [only]:
+            return only
+        case []:
+            raise NotFound.because("There is no such project, or you cannot see it.", field="project")
+        case several:
+            names = ", ".join(project.path for project in several)
+            raise Refused.because("More than one project fits.", field="project", cure=f"Name one: {names}.")
+
+
+def role_in(user: User, scope: Project | Organization) -> Role | None:
+    """The highest role that covers the scope. A role in one project gives none in its organization."""
+    held = Membership.objects.held_by(user)
+    if isinstance(scope, Project):
+        held = held.filter(Q(project=None) | Q(project=scope), organization_id=scope.organization_id)
+    else:
+        held = held.filter(project=None, organization=scope)
+    return max(map(Role, held.values_list("role", flat=True)), key=list(Role).index, default=None)
+
+
+def has_role(user: User, scope: Project | Organization, needed: Role) -> bool:
+    role = role_in(user, scope)
+    return role is not None and role.includes(needed)
+
+
+def require_role(user: User, scope: Project | Organization, needed: Role) -> None:
+    if not has_role(user, scope, needed):
+        raise Forbidden.because(
+            f"This needs the {needed.value} role in {scope.name}.", cure="Ask one of its admins."
+        )
+
+
+def require_instance_admin(user: User) -> None:
+    if not user.is_instance_admin:
+        raise Forbidden.because("Only an instance admin may do this.")

@@ -1,0 +1,58 @@
+"""What every app's REST views stand on."""
+
+from typing import Any
+
+from rest_framework.generics import GenericAPIView
+from rest_framework.pagination import CursorPagination
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
+
+from accounts.access import find_project, user_of
+from accounts.models import Project, User
+
+
+class Pagination(CursorPagination):
+    page_size = 100
+    page_size_query_param = "limit"
+    max_page_size = 1000
+
+    def get_ordering(self, request: Any, queryset: Any, view: Any) -> tuple[str, ...]:
+        return tuple(view.ordering)
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response({"results": data, "next": self.get_next_link()})
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "required": ["results", "next"],
+            "properties": {"results": schema, "next": {"type": "string", "format": "uri", "nullable": True}},
+        }
+
+
+class ApiView(GenericAPIView):
+    ordering: tuple[str, ...] = ("-created_at", "id")
+
+    @property
+    def user(self) -> User:
+        return user_of(self.request)
+
+    def body(self, shape: type[Serializer]) -> dict[str, Any]:
+        return _validated(shape(data=self.request.data))
+
+    def query(self, shape: type[Serializer]) -> dict[str, Any]:
+        return _validated(shape(data=self.request.query_params))
+
+    def queried_project(self) -> Project:
+        return find_project(self.user, self.request.query_params.get("project"))
+
+    def listing(self, rows: Any) -> Response:
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
+
+    def reply(self, row: object, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status=status)
+
+
+def _validated(serializer: Serializer) -> dict[str, Any]:
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)

@@ -1,0 +1,17 @@
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith("RUNYARD_")]:
+    if not name.startswith("RUNYARD_TEST_"):
+        del os.environ[name]
+os.environ["RUNYARD_HOME"] = tempfile.mkdtemp(prefix="runyard-test-")
+atexit.register(shutil.rmtree, os.environ["RUNYARD_HOME"], ignore_errors=True)
+
+from runyard_server.settings import *  # noqa: E402, F403
+
+del os.environ["RUNYARD_HOME"]
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # the real one is slow on purpose
+PUBLIC_URL = "http://testserver"
