@@ -18,6 +18,7 @@ def user_of(request: HttpRequest | Request) -> User:
 
 
 def find(candidates: QuerySet[M], what: str, **lookup: object) -> M:
+    _refuse_nul(*lookup.values())
     found = candidates.filter(**lookup).first()
     if found is None:
         raise NotFound.because(f"There is no such {what}, or you cannot see it.")
@@ -26,6 +27,7 @@ def find(candidates: QuerySet[M], what: str, **lookup: object) -> M:
 
 def find_project(user: User, path: str | None) -> Project:
     """`path` is ORGANIZATION/PROJECT. It may be left out, or cut to PROJECT, where only one fits."""
+    _refuse_nul(path)
     projects = Project.objects.visible_to(user).select_related("organization")
     organization, _, slug = (path or "").rpartition("/")
     if organization:
@@ -67,3 +69,9 @@ def require_role(user: User, scope: Project | Organization, needed: Role) -> Non
 def require_instance_admin(user: User) -> None:
     if not user.is_instance_admin:
         raise Forbidden.because("Only an instance admin may do this.")
+
+
+def _refuse_nul(*values: object) -> None:
+    """PostgreSQL raises on NUL, even in a comparison."""
+    if any(isinstance(value, str) and "\0" in value for value in values):
+        raise Refused.because("A name or an id cannot hold a NUL character.")

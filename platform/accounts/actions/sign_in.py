@@ -1,0 +1,23 @@
+from datetime import timedelta
+
+from django.utils.timezone import now
+
+from accounts.credentials import digest_of, new_credential
+from accounts.models import SignInLink, User
+
+LINK_LIFETIME = timedelta(days=1)
+
+
+def create_sign_in_link(user: User) -> str:
+    """Returns a path on this server."""
+    credential = new_credential()
+    SignInLink.objects.filter(expires_at__lte=now()).delete()
+    SignInLink.objects.create(user=user, digest=digest_of(credential), expires_at=now() + LINK_LIFETIME)
+    return f"/sign-in/link/{credential}"
+
+
+def use_sign_in_link(credential: str) -> User | None:
+    """Of two requests that race, the one that deletes the link gets its user."""
+    usable = SignInLink.objects.filter(digest=digest_of(credential), expires_at__gt=now())
+    link = usable.filter(user__is_active=True).select_related("user").first()
+    return link.user if link and usable.delete()[0] else None
