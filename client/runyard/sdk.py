@@ -1,0 +1,206 @@
+"""`runyard.log` and `runyard.params`. This runs inside the training process, so it imports very little."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from _thread import RLock
+from collections.abc import Iterator, Mapping
+
+from runyard.records import MAX_KEY_CHARS, SPOOL_VARIABLE, encode_records, is_valid_key
+
+TYPE_CHECKING = False  # Importing `typing` would cost more than the rest of this module.
+if TYPE_CHECKING:
+    from typing import Any, SupportsIndex
+
+SEGMENT_BYTES = 1 << 20  # The agent frees the spool one segment at a time.
+MAX_WARNINGS = 1000
+
+_spool = os.environ.get(SPOOL_VARIABLE)
+_warned: set[str] = set()
+
+
+def log(values: Mapping[str, Any], step: SupportsIndex | None = None) -> None:
+    """Record numbers at a step, which by default is one more than this process's last.
+
+    Nested mappings are flattened with "/". What is not a number is skipped with a warning.
+    This never raises, never touches the network, and does nothing outside a run.
+    """
+    if not _spool:
+        return
+    try:
+        if not isinstance(values, Mapping):
+            _warn_once("values", f'log takes a mapping such as {{"loss": 0.3}}, not {type(values).__name__}')
+            return
+        whole_step = None if step is None else _whole_number(step)
+        if step is not None and whole_step is None:
+            _warn_once("step", f"skipped a call to log: its step {step!r:.60} is not a 64-bit whole number")
+            return
+        keys: list[str] = []
+        numbers: list[float] = []
+        _flatten(values, "", keys, numbers, (id(values),))
+        _segments.append(_spool, keys, numbers, whole_step)
+    except Exception as error:
+        _warn_once("spool", f"some points could not be recorded: {error}")
+
+
+def _flatten(
+    values: Mapping[str, Any], prefix: str, keys: list[str], numbers: list[float], parents: tuple[int, ...]
+) -> None:
+    for name, value in values.items():
+        if not (isinstance(name, str) and name and is_valid_key(prefix + name)):
+            rule = f"a key is text of 1 to {MAX_KEY_CHARS} characters, with no control characters"
+            _warn_once(f"key {prefix}{name!r}", f"skipped the key {prefix}{name!r:.80}: {rule}")
+            continue
+        key = prefix + name
+        if type(value) is not float:
+            if isinstance(value, Mapping) and id(value) not in parents:
+                _flatten(value, key + "/", keys, numbers, (*parents, id(value)))
+                continue
+            try:
+                value = _number(value)
+            except Exception:
+                _warn_once(f"value {key}", f"skipped {key!r}: this {type(value).__name__} is not one number")
+                continue
+        keys.append(key)
+        numbers.append(value)
+
+
+def _unwrap(value: Any) -> Any:
+    """Arrays and tensors of one element yield it as a plain value; larger ones raise."""
+    return value.item() if hasattr(value, "item") else value
+
+
+def _number(value: Any) -> float:
+    value = _unwrap(value)
+    if isinstance(value, (str, bytes, bytearray, memoryview)):
+        raise TypeError("float() would parse it")
+    return float(value)
+
+
+def _whole_number(step: Any) -> int | None:
+    try:
+        step = _unwrap(step)
+        whole = int(step)
+        return whole if whole == step and -(2**63) <= whole < 2**63 else None
+    except Exception:
+        return None
+
+
+def _warn_once(subject: str, message: str) -> None:
+    if subject in _warned or len(_warned) >= MAX_WARNINGS:
+        return
+    _warned.add(subject)
+    try:
+        sys.stderr.write(f"runyard: {message}\n")
+    except Exception:  # A closed stderr is no reason to end the training.
+        return
+
+
+class _Segments:
+    """This process's files in the spool, written one after another."""
+
+    def __init__(self) -> None:
+        self._lock = RLock()  # Reentrant, because a signal handler may log.
+        self._descriptor: int | None = None
+        self._size = 0
+        self._last_step = -1
+
+    def append(self, spool: str, keys: list[str], numbers: list[float], step: int | None) -> None:
+        with self._lock:
+            self._last_step = step = self._last_step + 1 if step is None else step
+            if not keys:
+                return
+            records = encode_records(keys, numbers, step, time.time_ns() // 1_000_000)
+            descriptor = self._open(spool) if self._descriptor is None else self._descriptor
+            written = os.write(descriptor, records)
+            self._size += written
+            if written < len(records):
+                self._close()  # Nothing may follow a torn record.
+                raise OSError("the disk is full")
+            if self._size >= SEGMENT_BYTES:
+                self._close()
+
+    def leave_to_parent(self) -> None:
+        self._lock = RLock()
+        self._close()
+
+    def _open(self, spool: str) -> int:
+        import fcntl  # Absent on Windows, where a script must still be able to import this module.
+
+        path = os.path.join(spool, f"{time.monotonic_ns():020d}-{os.getpid()}")
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o644)
+        self._size = 0
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        return self._descriptor
+
+    def _close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+_segments = _Segments()
+if _spool:
+    os.register_at_fork(after_in_child=_segments.leave_to_parent)
+
+
+class Parameters(Mapping):
+    """The run's parameters, read-only: `params["epochs"]` or `params.epochs`. Empty outside a run."""
+
+    __slots__ = ("_loaded",)
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Any] | None = None
+
+    def _values(self) -> dict[str, Any]:
+        if self._loaded is None:
+            self._loaded = _read_parameters()
+        return self._loaded
+
+    def _explain_missing(self, name: object) -> str:
+        if self._values():
+            return f"this run has no parameter {name!r}; it has {', '.join(self._values())}"
+        return (
+            f"there is no parameter {name!r}: declare it under `parameters` in job.yaml, "
+            f"and use runyard.params.get({name!r}, default) to work outside a run too"
+        )
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values():
+            raise KeyError(self._explain_missing(name))
+        return self._values()[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_loaded":  # Unset only while this object is being copied or unpickled.
+            raise AttributeError(name)
+        if name not in self._values():
+            raise AttributeError(self._explain_missing(name))
+        return self._values()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values())
+
+    def __len__(self) -> int:
+        return len(self._values())
+
+    def __repr__(self) -> str:
+        return f"Parameters({self._values()!r})"
+
+
+def _read_parameters() -> dict[str, Any]:
+    path = os.environ.get("RUNYARD_PARAMS_FILE")
+    if not path:
+        return {}
+    import json
+
+    try:
+        with open(path, encoding="utf-8") as file:
+            return dict(json.load(file))
+    except (OSError, TypeError, ValueError) as error:
+        _warn_once("parameters", f"the parameters in {path} could not be read: {error}")
+        return {}
+
+
+params = Parameters()
