@@ -38,6 +38,7 @@ if PUBLIC_URL:
 # Cookies ignore ports, so Django's default names would collide with other apps on localhost.
 SESSION_COOKIE_NAME = "runyard_session"
 CSRF_COOKIE_NAME = "runyard_csrf"
+CSRF_FAILURE_VIEW = "accounts.pages.errors.csrf_failure"
 
 if env.str("RUNYARD_DATABASE_URL", ""):
     DATABASES = {"default": env.db("RUNYARD_DATABASE_URL")}
@@ -82,6 +83,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "accounts.pages.errors.RefusalMiddleware",
 ]
 
 ROOT_URLCONF = "runyard_server.urls"
@@ -121,6 +123,8 @@ ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [

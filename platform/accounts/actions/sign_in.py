@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.urls import reverse
 from django.utils.timezone import now
 
 from accounts.credentials import digest_of, new_credential
@@ -13,7 +14,7 @@ def create_sign_in_link(user: User) -> str:
     credential = new_credential()
     SignInLink.objects.filter(expires_at__lte=now()).delete()
     SignInLink.objects.create(user=user, digest=digest_of(credential), expires_at=now() + LINK_LIFETIME)
-    return f"/sign-in/link/{credential}"
+    return reverse("sign-in-link", args=[credential])
 
 
 def use_sign_in_link(credential: str) -> User | None:

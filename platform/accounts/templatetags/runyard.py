@@ -1,0 +1,91 @@
+"""Tags for every page: {% load runyard %}. The stylesheet's opening comment lists them with its classes."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.forms import BaseForm, BoundField
+from django.urls import NoReverseMatch
+from django.utils.html import format_html
+from django.utils.timezone import now
+
+from accounts.pages.icons import ICONS
+from accounts.pages.scope import last_project, project_url, projects_of
+
+register = template.Library()
+register.simple_tag(project_url)
+
+# The URL name of each section, which is also its `section` in a page's context and the name of its icon.
+SECTIONS = {"store": "Job Store", "runs": "Runs", "settings": "Settings"}
+# app.js has the same units, so that nothing jumps when it takes over.
+_TIME_UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html(
+        '<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>', ICONS[name]
+    )
+
+
+@register.simple_tag
+def state_badge(state: str) -> str:
+    return format_html('<span class="state state-{}">{}</span>', state, state.capitalize())
+
+
+@register.simple_tag
+def relative_time(moment: datetime | None) -> str:
+    if not moment:
+        return "—"
+    moment = moment.astimezone(UTC)
+    return format_html(
+        '<time data-relative datetime="{}" title="{}">{}</time>',
+        moment.isoformat(timespec="milliseconds"),
+        f"{moment:%Y-%m-%d %H:%M:%S} UTC",
+        _in_words((moment - now()).total_seconds()),
+    )
+
+
+def _in_words(seconds_ahead: float) -> str:
+    for unit, length in _TIME_UNITS.items():
+        if abs(seconds_ahead) >= length:
+            count = round(abs(seconds_ahead) / length)
+            span = f"{count} {unit}{'s' if count > 1 else ''}"
+            return f"in {span}" if seconds_ahead > 0 else f"{span} ago"
+    return "just now"
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: BoundField) -> dict[str, Any]:
+    return {"field": bound}
+
+
+@register.inclusion_tag("parts/form_errors.html")
+def form_errors(form: BaseForm) -> dict[str, Any]:
+    return {"errors": form.non_field_errors()}
+
+
+@register.inclusion_tag("parts/copyable.html")
+def copyable(text: str) -> dict[str, Any]:
+    return {"text": text}
+
+
+def _url(name: str, project: Any) -> str:
+    try:
+        return project_url(name, project)
+    except NoReverseMatch:
+        return "/"
+
+
+@register.inclusion_tag("parts/sidebar.html", takes_context=True)
+def sidebar(context: template.RequestContext) -> dict[str, Any]:
+    projects = projects_of(context.request)
+    current = context.get("project") or last_project(context.request, projects)
+    section = context.get("section")
+    return {
+        "user": context.request.user,
+        "current": current,
+        "section": section,
+        "links": [(name, label, _url(name, current)) for name, label in SECTIONS.items() if current],
+        "choices": [{"project": project, "url": _url(section or "store", project)} for project in projects],
+    }
