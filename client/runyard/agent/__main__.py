@@ -1,0 +1,4 @@
+from runyard.agent.replica import main
+
+if __name__ == "__main__":
+    main()

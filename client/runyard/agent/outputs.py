@@ -1,0 +1,201 @@
+"""Keeps the server's copy of the output and model folders up to date."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from runyard.agent.connection import Connection, Refused, Reply
+from runyard.agent.files import Unreadable, open_for_writing, read_chunks, signature, walk
+
+FILES_PER_CALL = 1000
+SCAN_INTERVAL = 2.0
+SCAN_REST_FACTOR = 10  # Scanning takes at most about a tenth of a core.
+FINAL_PASSES = 3
+STREAM_AGE = 30.0  # A new file that stays open for so many seconds is taken for a log.
+CLOCK_TICK_NS = 50_000_000  # Two writes as close as this may leave the same timestamps.
+
+
+class _File:
+    def __init__(self, name: str, path: str, status: os.stat_result) -> None:
+        self.name = name
+        self.path = path
+        self.size = status.st_size
+        self.executable = bool(status.st_mode & 0o100)
+        self.signature = signature(status)
+        self.is_fresh = abs(time.time_ns() - status.st_ctime_ns) < CLOCK_TICK_NS
+        self.sha256 = ""
+
+    def is_unchanged(self) -> bool:
+        try:
+            return signature(os.lstat(self.path)) == self.signature
+        except OSError:
+            return False
+
+
+class Mirror:
+    """One folder, stored under `label`."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        folder: str,
+        label: str,
+        warn: Callable[[str], None],
+        restored: Iterable[str] = (),
+    ) -> None:
+        self._connection = connection
+        self._folder = os.path.realpath(folder)
+        self._label = label
+        self._warn = warn
+        self._stored = set(restored)
+        self._settled: dict[str, tuple[int, ...]] = {}  # Stored, or refused, with this signature.
+        self._opened_at: dict[str, float] = {}
+        self._postponed: dict[str, str] = {}  # Why each file of this pass was left for the next.
+        self._done = threading.Event()
+        self._watcher: threading.Thread | None = None
+
+    def watch(self) -> None:
+        self._watcher = threading.Thread(target=self._keep_syncing, daemon=True)
+        self._watcher.start()
+
+    def finish(self) -> None:
+        self._done.set()
+        if self._watcher:
+            self._watcher.join()
+        for _ in range(FINAL_PASSES):
+            self._sync()
+            if not self._postponed:
+                return
+        for name, reason in self._postponed.items():
+            self._warn(f"{name} was not stored: {reason}.")
+
+    def _keep_syncing(self) -> None:
+        rest = SCAN_INTERVAL
+        while not self._done.wait(rest):
+            started = time.thread_time()
+            self._sync()
+            rest = max(SCAN_INTERVAL, SCAN_REST_FACTOR * (time.thread_time() - started))
+
+    def _sync(self) -> None:
+        self._postponed = {}
+        present: set[str] = set()
+        unlisted: list[str] = []
+
+        def changed_files() -> Iterator[_File]:
+            for name, path, status in walk(self._folder, self._label, self._warn, unlisted):
+                present.add(name)
+                if self._settled.get(name) != signature(status):
+                    yield _File(name, path, status)
+
+        changed = changed_files()
+        while files := list(itertools.islice(changed, FILES_PER_CALL)):
+            self._record(self._upload(self._hash_whole_files(files)))
+        self._settled = {name: known for name, known in self._settled.items() if name in present}
+        self._opened_at = {name: since for name, since in self._opened_at.items() if name in present}
+        self._remove(sorted(name for name in self._stored - present if not name.startswith(tuple(unlisted))))
+
+    def _hash_whole_files(self, files: list[_File]) -> list[_File]:
+        """Leave out those that are half written. The server checks that an upload still has this hash."""
+        import hashlib  # Not at the top, where it would delay the job's start.
+
+        writers = open_for_writing(self._folder)
+        hashed = []
+        for file in files:
+            if file.path not in writers:
+                self._opened_at.pop(file.name, None)
+            elif not self._is_stream(file, only_appended=writers[file.path]):
+                self._postponed[file.name] = "it was still being written"
+                continue
+            digest = hashlib.sha256()
+            try:
+                for chunk in read_chunks(file.path, file.size):
+                    digest.update(chunk)
+            except Unreadable as error:
+                self._postponed[file.name] = str(error)
+                continue
+            file.sha256 = digest.hexdigest()
+            # It had this signature before the writers were listed, so if it still does, none was missed.
+            if file.path in writers or file.is_unchanged():
+                hashed.append(file)
+            else:
+                self._postponed[file.name] = "it kept changing"
+        return hashed
+
+    def _is_stream(self, file: _File, *, only_appended: bool) -> bool:
+        """Whether an open file is a log, whose beginning is of use, rather than half a checkpoint."""
+        if only_appended:
+            return True
+        if file.name not in self._stored:
+            self._opened_at.setdefault(file.name, time.monotonic())
+        return file.name in self._opened_at and time.monotonic() - self._opened_at[file.name] >= STREAM_AGE
+
+    def _upload(self, files: list[_File]) -> list[_File]:
+        """Return those whose bytes the server now has."""
+        if not files:
+            return []
+        offer = {"files": [{"sha256": file.sha256, "size": file.size} for file in files]}
+        try:
+            missing = set(self._connection.post_json("uploads", offer, Reply.json)["missing"])
+        except Refused as refusal:
+            return [file for part in self._halve(files, refusal) for file in self._upload(part)]
+        uploaded = []
+        for file in files:
+            if file.sha256 not in missing or self._put(file):
+                missing.discard(file.sha256)
+                uploaded.append(file)
+        return uploaded
+
+    def _put(self, file: _File) -> bool:
+        try:
+            route = f"uploads/{file.sha256}"
+            self._connection.send_bytes("PUT", route, file.size, lambda: read_chunks(file.path, file.size))
+            return True
+        except Unreadable as error:
+            self._postponed[file.name] = str(error)
+        except Refused as refusal:
+            if refusal.status == 400:
+                self._postponed[file.name] = str(refusal).rstrip(".")
+            else:
+                self._give_up(file, refusal)
+        return False
+
+    def _record(self, files: list[_File]) -> None:
+        if not files:
+            return
+        entries = [
+            {"path": file.name, "sha256": file.sha256, "size": file.size, "executable": file.executable}
+            for file in files
+        ]
+        try:
+            self._connection.post_json("outputs", {"files": entries, "removed": []})
+        except Refused as refusal:
+            for part in self._halve(files, refusal):
+                self._record(part)
+            return
+        for file in files:
+            self._stored.add(file.name)
+            self._settled[file.name] = () if file.is_fresh else file.signature
+
+    def _remove(self, names: list[str]) -> None:
+        for start in range(0, len(names), FILES_PER_CALL):
+            removed = names[start : start + FILES_PER_CALL]
+            try:
+                self._connection.post_json("outputs", {"files": [], "removed": removed})
+            except Refused as refusal:
+                self._warn(f"Files that the job deleted are still listed: {refusal}")
+            self._stored.difference_update(removed)
+
+    def _halve(self, files: list[_File], refusal: Refused) -> list[list[_File]]:
+        """Narrow a refusal down, so that one bad file does not cost the others their place."""
+        if len(files) == 1:
+            self._give_up(files[0], refusal)
+            return []
+        return [files[: len(files) // 2], files[len(files) // 2 :]]
+
+    def _give_up(self, file: _File, refusal: Refused) -> None:
+        self._settled[file.name] = file.signature
+        self._warn(f"{file.name} was not stored: {refusal}")

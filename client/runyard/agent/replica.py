@@ -1,0 +1,193 @@
+"""A replica's life, from its assignment to the report of its exit."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import threading
+
+import runyard
+from runyard.agent import inputs
+from runyard.agent.connection import Cancelled, Connection, Refused, Reply, complain
+from runyard.agent.console import Console
+from runyard.agent.inputs import SetupFailed
+from runyard.agent.masking import Masker
+from runyard.agent.outputs import Mirror
+from runyard.agent.processes import Supervisor
+from runyard.agent.reporter import Reporter, clean_message
+from runyard.agent.wire import PROTOCOL
+from runyard.records import SPOOL_VARIABLE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+REQUIRED_VARIABLES = ("RUNYARD_AGENT_URL", "RUNYARD_AGENT_TOKEN", "RUNYARD_AGENT_DIR")
+DEFAULT_PATHS = {
+    "RUNYARD_CODE_DIR": "/opt/ml/code",
+    "RUNYARD_OUTPUT_DIR": "/opt/ml/output",
+    "RUNYARD_MODEL_DIR": "/opt/ml/model",
+    "RUNYARD_PARAMS_FILE": "/opt/ml/input/config/hyperparameters.json",
+}
+AGENT_FAILURE = 1
+
+
+class Replica:
+    def __init__(self) -> None:
+        self._supervisor = Supervisor()
+        threading.excepthook = self._crash
+        self._paths = {
+            name: os.path.abspath(os.environ.get(name) or at) for name, at in DEFAULT_PATHS.items()
+        }
+        spool = os.path.abspath(os.path.join(os.environ["RUNYARD_AGENT_DIR"], "spool"))
+        self._reporter = Reporter(Connection(self._revoked), spool)
+        self._phase = "setup"
+        self._masker = Masker(())
+        self._console: Console | None = None
+        self._mirrors: list[Mirror] = []
+
+    def run(self) -> int:
+        message = None
+        try:
+            status = self._run_phases()
+        except Cancelled:
+            status = -signal.SIGTERM
+        except SetupFailed as failure:
+            status, message = AGENT_FAILURE, str(failure)
+        except (OSError, ValueError) as error:
+            status, message = AGENT_FAILURE, f"The replica could not be started: {error}"
+        exit_code = status if status >= 0 else 128 - status
+        outcome = {
+            "phase": self._phase,
+            "exit_code": exit_code,
+            "signal": _signal_name(-status) if status < 0 else None,
+            "message": message and clean_message(self._masker.mask(message)),
+            "stopped": self._supervisor.stopping.is_set(),
+        }
+        self._supervisor.end_leftovers()
+        if self._console:
+            self._console.flush()
+        if self._mirrors:
+            self._reporter.begin_phase("upload")
+        for mirror in self._mirrors:
+            mirror.finish()
+        self._reporter.finish(outcome)
+        return exit_code
+
+    def _run_phases(self) -> int:
+        """Return the last phase's exit code, or minus the signal that killed it."""
+        connection = Connection(self._revoked, cancel=self._supervisor.stopping)
+        assignment = _fetch_assignment(connection)
+        self._supervisor.stop_grace = assignment["stop_grace"]
+        self._masker = Masker(assignment["secrets"].values())
+        console = self._console = Console(self._reporter, self._masker)
+        environment = self._job_environment(assignment)
+
+        build = os.environ.get("RUNYARD_AGENT_SETUP_DIR")
+        if assignment["pip"] or (build and not inputs.is_environment_built(build)):
+            self._begin("setup")
+        self._lay_out_files(connection, assignment)
+        if build:
+            inputs.follow_environment_build(build, console.write, self._supervisor.stopping)
+        if assignment["pip"]:
+            python = _find_program("python", environment.get("PATH", "")) or sys.executable
+            install = [python, "-m", "pip", "install", *assignment["pip"]]
+            if status := self._supervisor.run(install, environment, console.descriptor):
+                return status
+
+        self._start_mirrors([file["path"] for file in assignment["restore"]])
+        search_path = os.environ.get("PATH", os.defpath)
+        shell = _find_program("bash", search_path) or "/bin/sh"
+        for phase in ("bootstrap", "command") if assignment["bootstrap"] else ("command",):
+            console.flush()
+            self._begin(phase)
+            if status := self._supervisor.run(
+                [shell, "-c", assignment[phase]], environment, console.descriptor
+            ):
+                return status
+        return 0
+
+    def _begin(self, phase: str) -> None:
+        if self._supervisor.stopping.is_set():
+            raise Cancelled
+        self._phase = phase
+        self._reporter.begin_phase(phase)
+
+    def _lay_out_files(self, connection: Connection, assignment: dict[str, Any]) -> None:
+        code, output, model, parameters = (self._paths[name] for name in DEFAULT_PATHS)
+        for folder in (code, output, model, os.path.dirname(parameters)):
+            os.makedirs(folder, exist_ok=True)
+        with open(parameters, "w", encoding="utf-8") as file:
+            json.dump(assignment["parameters"], file, ensure_ascii=False)
+        if assignment["has_code"]:
+            inputs.fetch_code(connection, code)
+        for earlier_output in assignment["restore"]:
+            inputs.restore_output(connection, output, earlier_output)
+        os.chdir(code)
+
+    def _job_environment(self, assignment: dict[str, Any]) -> dict[str, str]:
+        environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("RUNYARD_AGENT_")},
+            **self._paths,
+            "PYTHONUNBUFFERED": "1",
+            **assignment["env"],
+            **assignment["secrets"],
+            SPOOL_VARIABLE: self._reporter.points_folder,
+        }
+        sdk = os.path.dirname(os.path.abspath(runyard.__path__[0]))
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), sdk)))
+        return environment
+
+    def _start_mirrors(self, restored: list[str]) -> None:
+        connection = Connection(self._revoked)
+        output = Mirror(connection, self._paths["RUNYARD_OUTPUT_DIR"], "output", self._warn, restored)
+        model = Mirror(connection, self._paths["RUNYARD_MODEL_DIR"], "model", self._warn)
+        output.watch()
+        self._mirrors = [output, model]
+
+    def _warn(self, message: str) -> None:
+        self._reporter.warn(self._masker.mask(message))
+
+    def _revoked(self) -> NoReturn:
+        self._abandon("the server says that this attempt is over")
+
+    def _crash(self, failure: threading.ExceptHookArgs) -> None:
+        """Without one of its threads the agent would look alive and report nothing."""
+        import traceback
+
+        lines = traceback.format_exception(failure.exc_type, failure.exc_value, failure.exc_traceback)
+        self._abandon("".join(lines))
+
+    def _abandon(self, reason: str) -> NoReturn:
+        complain(reason)
+        self._reporter.silence()
+        self._supervisor.kill_all()
+        os._exit(AGENT_FAILURE)
+
+
+def _fetch_assignment(connection: Connection) -> dict[str, Any]:
+    try:
+        assignment: dict[str, Any] = connection.get("assignment", Reply.json)
+    except Refused as refusal:
+        raise SetupFailed(f"The assignment could not be fetched: {refusal}") from None
+    if assignment["protocol"] != PROTOCOL:
+        raise SetupFailed(f"The server speaks protocol {assignment['protocol']}, and this agent {PROTOCOL}.")
+    return assignment
+
+
+def _find_program(name: str, search_path: str) -> str | None:
+    # `shutil.which` would bring three compression libraries with it.
+    candidates = (os.path.join(folder, name) for folder in search_path.split(os.pathsep) if folder)
+    return next((path for path in candidates if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"SIG{number}")
+
+
+def main() -> NoReturn:
+    if missing := [name for name in REQUIRED_VARIABLES if not os.environ.get(name)]:
+        sys.exit(f"runyard agent: set {', '.join(missing)}")
+    os._exit(Replica().run())  # All is acknowledged, and the other threads have nothing to wind up.
