@@ -1,6 +1,7 @@
 """The job spec: every key of job.yaml, typed."""
 
 import json
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
@@ -35,13 +36,14 @@ Priority = Literal["low", "normal", "high"]
 Image = Annotated[
     str, matching(r"[A-Za-z0-9][\w.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)
 ]
+Name = Annotated[str, line(100), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 Port = Annotated[int, Field(ge=1, le=65535), whole_number(1, 65535)]
 
 
 class JobSpec(Section):
     """A Runyard job. Only command is required."""
 
-    name: Annotated[str, line(100)] | None = Field(default=None, description="The job's name, in any script.")
+    name: Name | None = Field(default=None, description="The job's name, in any script.")
     description: Annotated[str, paragraphs(10_000)] = Field(default="", description="What the job does.")
     code: Annotated[str, line(1000)] | None = Field(
         default=".", description="The folder of code, relative to this file; null for no code."
@@ -139,7 +141,7 @@ class JobSpec(Section):
 
     def to_data(self) -> dict[str, Any]:
         """JSON as a user would write it, without the defaults."""
-        data = {key: _written(value) for key, value in self.changed().items()}
+        data: dict[str, Any] = {key: _written(value) for key, value in self.changed().items()}
         for key in data.keys() & {"stall_limit", "time_limit", "stop_grace"}:
             data[key] = format_duration(data[key])
         return data
@@ -194,7 +196,9 @@ def checked_spec(data: object) -> JobSpec:
     if faults:
         raise Invalid(faults)
     if (replicas := sum(role.replicas for role in spec.roles.values())) > MAX_REPLICAS:
-        raise Invalid([Fault(f"The roles have {replicas} replicas.", f"Keep {MAX_REPLICAS}.", ("roles",))])
+        raise Invalid(
+            [Fault(f"The roles have {replicas} replicas.", f"Keep at most {MAX_REPLICAS}.", ("roles",))]
+        )
     return _within_size(spec)
 
 

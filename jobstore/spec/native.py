@@ -7,7 +7,7 @@ from typing import Any
 from accounts.errors import Refused
 from jobstore.spec.faults import Fault, Invalid, KeyPath
 from jobstore.spec.job import JobSpec, checked_spec
-from jobstore.spec.scalars import BOOLEAN_WORDS, NUMBER_WITH_COMMA, Unquoted, shown
+from jobstore.spec.scalars import BOOLEAN_WORDS, NUMBER_WITH_COMMA, Unquoted, shown, spells_a_value
 from jobstore.spec.yaml_mistakes import ODD_SPACES
 from jobstore.spec.yaml_reader import read_document
 
@@ -32,6 +32,9 @@ def _doubtful_scripts(spec: JobSpec) -> Iterator[Fault]:
         if _PASTED_IN_SCRIPT.search(script or ""):
             message = "The shell takes curly quotes, long dashes and non-breaking spaces as ordinary letters."
             yield Fault(message, "If they came with pasted text, type them again.", path)
+        if " \\ " in (script or ""):
+            message = "A backslash stands before a space, as happens when YAML joins lines."
+            yield Fault(message, 'To keep line breaks, put "|" after the key.', path)
 
 
 def _doubtful_defaults(parameters: Any) -> Iterator[Fault]:
@@ -39,9 +42,14 @@ def _doubtful_defaults(parameters: Any) -> Iterator[Fault]:
     for name, written in parameters.items() if isinstance(parameters, dict) else ():
         if isinstance(written, dict):
             written = None if written.keys() & {"type", "choices"} else written.get("default")
+        path = ("parameters", name)
+        if isinstance(written, str) and spells_a_value(written):
+            yield Fault(
+                f"In quotes, {shown(written)} is read as text.", "Remove them, or add type: str.", path
+            )
         if not isinstance(written, Unquoted):
             continue
-        text, value, path = written.text, written.value, ("parameters", name)
+        text, value = written.text, written.value
         if isinstance(value, str) and text.lower() in BOOLEAN_WORDS:
             yield Fault(
                 f"{shown(text)} is read as text.", "Write true or false for a switch, or quote it.", path

@@ -1,13 +1,14 @@
 """Parameters, which keep their type from the file through forms and `-p` to the replica."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, Invalid, collecting, excerpt, invalid, refusing, suggestion
-from jobstore.spec.scalars import as_bool, as_float, as_int, as_text, resolved, shown
+from jobstore.spec.scalars import as_bool, as_float, as_int, as_text, resolved, shown, spells_a_value
 from jobstore.spec.section import Section, as_list, as_one_of, limited_text, one_line, paragraphs
 
 ParameterType = Literal["int", "float", "bool", "str", "json"]
@@ -81,7 +82,8 @@ def _inferred_type(given: Mapping[str, object]) -> str:
 
 def _name(value: object) -> str:
     name = one_line(value, 100)
-    if "=" in name or not name.isprintable():
+    # Persian and Indic scripts spell words with the two zero-width joiners.
+    if "=" in name or not re.sub("[\u200c\u200d]", "", name).isprintable():
         raise invalid(
             f"{shown(name)} cannot be set with -p NAME=VALUE.",
             'Choose a name without "=" or invisible characters.',
@@ -142,7 +144,7 @@ class Parameter(Section):
         limits = {key: value for key, value in self.changed().items() if key not in ("default", "type")}
         if self.choices:
             limits["choices"] = [_json_tree(choice) for choice in self.choices]
-        if self.required and not self.choices:
+        if not self.choices and (self.required or (self.type == "str" and spells_a_value(self.default))):
             data["type"] = self.type
         elif not limits and not isinstance(self.default, dict):
             return data["default"]

@@ -54,6 +54,11 @@ def resolved(value: object) -> object:
     return value.value if isinstance(value, Unquoted) else value
 
 
+def spells_a_value(text: str) -> bool:
+    """Whether quoted text may be meant as a number or a switch. With leading zeros it is a code."""
+    return isinstance(Unquoted(text).value, int | float) and not re.match("0[0-9]", text)
+
+
 def is_null(value: object) -> bool:
     return resolved(value) is None
 
@@ -119,9 +124,10 @@ def as_int(value: object) -> int:
 
 
 def as_bool(value: object) -> bool:
-    word = resolved(value)
-    if isinstance(word, bool):
-        return word
-    if isinstance(word, str) and word.strip().lower() in BOOLEAN_WORDS:
-        return BOOLEAN_WORDS[word.strip().lower()]
+    scalar = resolved(value)
+    word = str(scalar).strip().lower() if isinstance(scalar, str | int) else ""
+    if word in ("0", "1"):
+        return word == "1"
+    if word in BOOLEAN_WORDS:
+        return BOOLEAN_WORDS[word]
     raise invalid(f"Expected true or false, but found {shown(value)}.")

@@ -81,7 +81,7 @@ def limited_text(value: object, limit: int) -> str:
 
 
 def one_line(value: object, limit: int) -> str:
-    text = unicodedata.normalize("NFC", limited_text(value, limit).strip())
+    text = limited_text(value, limit).strip()
     if not text:
         raise invalid("The value is empty.", "Fill it in or leave it out.")
     if any(unicodedata.category(c) in ("Cc", "Zl", "Zp") for c in text):
@@ -154,8 +154,8 @@ def mapping_of_at_most(limit: int) -> BeforeValidator:
             )
         if len(value) > limit:
             raise invalid(f"The mapping has {len(value):,} keys.", f"Keep at most {limit}.")
-        # Names are trimmed and normalised, which must not let one replace another unseen.
-        names = [unicodedata.normalize("NFC", str(key).strip()) for key in value]
+        # Names are trimmed, which must not let one replace another unseen.
+        names = [str(key).strip() for key in value]
         if twice := [name for name in names if names.count(name) > 1]:
             raise invalid(f"{shown(twice[0])} is given twice.", "Keep one.")
         return dict(value)

@@ -71,6 +71,8 @@ def explain(error: MarkedYAMLError, text: str) -> tuple[Fault, int]:
     opened = text.count("\n", 0, (error.context_mark or error.problem_mark).index)
     if text.startswith("\t", error.problem_mark.index) or re.match(r" *\t", lines[found]):
         return _TAB, found + 1
+    if lines[found].startswith("```"):
+        return Fault("The line is a Markdown code fence.", "Remove it, and the one that ends it."), found + 1
     # A bad line is often noticed only at the next one.
     for index in range(max(found - 1, 0), found + 1):
         if re.search(f"(^|[:-]) *[{ODD_SPACES}]", lines[index]):

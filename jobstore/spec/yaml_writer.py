@@ -6,9 +6,13 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from ruamel.yaml import YAML, events
+from ruamel.yaml.tag import Tag
 
 from jobstore.spec.scalars import BOOLEAN_WORDS, NUMBER_WITH_COMMA, Unquoted
 from jobstore.spec.yaml_mistakes import pasted_punctuation
+
+# Never written, but the emitter looks at the tag of an empty text.
+_TEXT = Tag(suffix="tag:yaml.org,2002:str")
 
 
 def dump_yaml(data: Mapping[str, object]) -> str:
@@ -35,7 +39,7 @@ def _events(value: object) -> Iterator[events.Event]:
             yield from _events(item)
         yield events.SequenceEndEvent()
     elif isinstance(value, str):
-        yield events.ScalarEvent(None, None, (True, True, True), value, style=_style(value))
+        yield events.ScalarEvent(None, _TEXT, (True, True, True), value, style=_style(value))
     else:
         yield events.ScalarEvent(None, None, (True, True, True), json.dumps(value))
 
