@@ -1,0 +1,6 @@
+title: Fashion-MNIST
+summary: Train a convolutional network on 60,000 photos of clothes, with checkpoints that survive a restart.
+tab: train
+category: single-gpu
+framework: PyTorch
+hardware: CPU or 1 GPU
