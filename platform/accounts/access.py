@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from rest_framework.request import Request
 
@@ -44,11 +44,21 @@ def find_project(user: User, path: str | None) -> Project:
             raise Refused.because("More than one project fits.", field="project", cure=f"Name one: {names}.")
 
 
+def find_organization(user: User, slug: str | None) -> Organization:
+    """`slug` may be left out where the user has only one, as a request with a token always does."""
+    organizations = Organization.objects.visible_to(user)
+    if slug:
+        return find(organizations, "organization", slug=slug)
+    if organizations.count() > 1:
+        raise Refused.because("More than one organization fits.", field="organization", cure="Give its slug.")
+    return find(organizations, "organization")
+
+
 def role_in(user: User, scope: Project | Organization) -> Role | None:
     """The highest role that covers the scope. A role in one project gives none in its organization."""
     held = Membership.objects.held_by(user)
     if isinstance(scope, Project):
-        held = held.filter(Q(project=None) | Q(project=scope), organization_id=scope.organization_id)
+        held = held.covering(scope)
     else:
         held = held.filter(project=None, organization=scope)
     return max(map(Role, held.values_list("role", flat=True)), key=list(Role).index, default=None)

@@ -2,7 +2,8 @@ from typing import Self
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Case, Exists, OuterRef, Q, Subquery, When
+from django.utils.timezone import now
 
 from accounts.ids import ID_LENGTH, new_id
 
@@ -44,7 +45,26 @@ class User(AbstractBaseUser, Record):
         return self.name or self.email
 
 
-class MembershipQuerySet(models.QuerySet["Membership"]):
+class GrantQuerySet(models.QuerySet):
+    """Memberships and invitations: each is for one project or, with none, for a whole organization."""
+
+    def visible_to(self, user: User) -> Self:
+        organization_wide = Q(project=None, organization__in=Organization.objects.visible_to(user))
+        return self.filter(organization_wide | Q(project__in=Project.objects.visible_to(user)))
+
+    def covering(self, project: "Project") -> Self:
+        return self.filter(Q(project=None) | Q(project=project), organization_id=project.organization_id)
+
+
+class InvitationQuerySet(GrantQuerySet):
+    def pending(self) -> Self:
+        return self.filter(expires_at__gt=now())
+
+
+class MembershipQuerySet(GrantQuerySet):
+    def organization_admins(self) -> Self:
+        return self.filter(project=None, role=Role.ADMIN, user__is_active=True)
+
     def held_by(self, user: User) -> Self:
         held = self.filter(user=user)
         return held.filter(organization_id=user.token_organization_id) if user.token_organization_id else held
@@ -53,6 +73,10 @@ class MembershipQuerySet(models.QuerySet["Membership"]):
 class OrganizationQuerySet(models.QuerySet["Organization"]):
     def visible_to(self, user: User) -> Self:
         return self.filter(pk__in=Membership.objects.held_by(user).values("organization"))
+
+    def with_has_admin(self) -> Self:
+        admins = Membership.objects.organization_admins().filter(organization=OuterRef("pk"))
+        return self.annotate(has_admin=Exists(admins))
 
 
 class Organization(Record):
@@ -67,10 +91,20 @@ class Organization(Record):
 
 class ProjectQuerySet(models.QuerySet["Project"]):
     def visible_to(self, user: User) -> Self:
-        covering = Membership.objects.held_by(user).filter(
-            Q(project=None) | Q(project=OuterRef("pk")), organization=OuterRef("organization")
+        return self.filter(Exists(_covering_outer_project(user)))
+
+    def with_role_of(self, user: User) -> Self:
+        """Adds `role`, the highest that the user holds in each project."""
+        rank = Case(*(When(role=role, then=rank) for rank, role in enumerate(Role)))
+        return self.annotate(
+            role=Subquery(_covering_outer_project(user).order_by(rank.desc()).values("role")[:1])
         )
-        return self.filter(Exists(covering))
+
+
+def _covering_outer_project(user: User) -> MembershipQuerySet:
+    return Membership.objects.held_by(user).filter(
+        Q(project=None) | Q(project=OuterRef("pk")), organization=OuterRef("organization")
+    )
 
 
 class Project(Record):
@@ -115,6 +149,10 @@ class Membership(Record):
             ),
         ]
 
+    @property
+    def scope(self) -> Project | Organization:
+        return self.project or self.organization
+
 
 class Invitation(Record):
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="invitations")
@@ -125,6 +163,12 @@ class Invitation(Record):
     invited_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     expires_at = models.DateTimeField()
 
+    objects = InvitationQuerySet.as_manager()
+
+    @property
+    def scope(self) -> Project | Organization:
+        return self.project or self.organization
+
 
 class SignInLink(Record):
     """Signs its user in once, without a password. Only the server's own commands make these."""
@@ -134,6 +178,11 @@ class SignInLink(Record):
     expires_at = models.DateTimeField()
 
 
+class ApiTokenQuerySet(models.QuerySet["ApiToken"]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(user=user, organization__in=Organization.objects.visible_to(user))
+
+
 class ApiToken(Record):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="tokens")
@@ -141,6 +190,8 @@ class ApiToken(Record):
     prefix = models.CharField(max_length=12)  # enough for its owner to recognise it
     digest = models.CharField(max_length=64, unique=True)
     last_used_at = models.DateTimeField(null=True)
+
+    objects = ApiTokenQuerySet.as_manager()
 
 
 class Secret(Record):

@@ -117,5 +117,13 @@
     location.reload();
   });
 
-  document.addEventListener("DOMContentLoaded", () => document.querySelector("[aria-invalid=true]")?.focus());
+  document.addEventListener("DOMContentLoaded", () => {
+    document.querySelector("[aria-invalid=true], [data-shown-once] [data-copy]")?.focus();
+    // A new token or link comes as the reply to a POST, which reloading would otherwise repeat.
+    if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+    // On a phone the current tab may lie beyond the edge.
+    for (const tab of document.querySelectorAll(".tabs > [aria-current]")) {
+      tab.parentElement.scrollLeft = tab.getBoundingClientRect().right - tab.parentElement.clientWidth;
+    }
+  });
 })();

@@ -3,8 +3,8 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef
 from django.utils.timezone import now
 
+from accounts.access import find
 from accounts.credentials import digest_of, new_credential
-from accounts.errors import NotFound
 from accounts.models import ApiToken, Membership, Organization, User
 
 SHOWN_CHARACTERS = 9
@@ -14,8 +14,7 @@ LAST_USE_PRECISION = timedelta(minutes=1)
 
 def create_token(user: User, organization: Organization, name: str) -> tuple[ApiToken, str]:
     """Returns the plaintext too, which is never available again."""
-    if not Organization.objects.visible_to(user).filter(pk=organization.pk).exists():
-        raise NotFound.because("There is no such organization, or you cannot see it.", field="organization")
+    find(Organization.objects.visible_to(user), "organization", pk=organization.pk)
     plaintext = f"ry_{new_credential()}"
     token = ApiToken.objects.create(
         user=user,
@@ -40,6 +39,4 @@ def record_use(token: ApiToken) -> None:
 
 
 def revoke_token(token: ApiToken, *, actor: User) -> None:
-    if token.user_id != actor.pk:
-        raise NotFound.because("There is no such token, or you cannot see it.")
-    token.delete()
+    find(ApiToken.objects.visible_to(actor), "token", pk=token.pk).delete()

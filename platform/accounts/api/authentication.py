@@ -25,7 +25,7 @@ class BearerTokenAuthentication(BaseAuthentication):
         return 'Bearer realm="Runyard"'
 
 
-class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+class BearerTokenScheme(OpenApiAuthenticationExtension):
     target_class = BearerTokenAuthentication
     name = "token"
 

@@ -1,11 +1,29 @@
 from allauth.account import views as allauth
-from django.urls import path
+from django.urls import include, path
 
-from accounts.pages import entrance
+from accounts.pages import account, entrance, invitation, members, organizations, secrets, tokens
+
+project_settings = [
+    path("members", members.members, name="settings"),
+    path("members/<str:member_id>/role", members.set_role, name="member-role"),
+    path("members/<str:member_id>/remove", members.remove, name="member-remove"),
+    path("invitations/<str:invitation_id>/revoke", members.revoke_invitation, name="invitation-revoke"),
+    path("tokens", tokens.tokens, name="tokens"),
+    path("tokens/<str:token_id>/revoke", tokens.revoke, name="token-revoke"),
+    path("secrets", secrets.secrets, name="secrets"),
+    path("secrets/<str:name>/delete", secrets.delete, name="secret-delete"),
+    path("projects", organizations.projects, name="projects"),
+]
 
 urlpatterns = [
     path("", entrance.home, name="home"),
     path("sign-in", allauth.login, name="account_login"),
     path("sign-out", allauth.logout, name="account_logout"),
+    path("sign-in/inactive", allauth.account_inactive, name="account_inactive"),
     path("sign-in/link/<str:credential>", entrance.sign_in_by_link, name="sign-in-link"),
+    path("invitation/<str:credential>", invitation.invitation, name="invitation"),
+    path("account", account.account, name="account"),
+    path("organizations", organizations.organizations, name="organizations"),
+    path("organizations/<str:organization_id>/invitation", organizations.first_admin, name="first-admin"),
+    path("p/<str:organization>/<str:project>/settings/", include(project_settings)),
 ]

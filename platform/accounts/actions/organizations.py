@@ -1,0 +1,56 @@
+"""Making organizations and their projects."""
+
+from itertools import count
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import Manager
+from django.utils.text import slugify
+
+from accounts.access import require_instance_admin, require_role
+from accounts.actions.invitations import issue_invitation
+from accounts.actions.members import lock_organization
+from accounts.errors import Conflict
+from accounts.models import Organization, Project, Role, User
+
+Named = TypeVar("Named", Organization, Project)
+
+_SLUG_STEM_LENGTH = 50  # leaves room for a number
+
+
+@transaction.atomic
+def create_organization(name: str, admin_email: str, *, actor: User) -> tuple[Organization, str]:
+    """Returns its first admin's invitation link too. The actor gets no role in it."""
+    require_instance_admin(actor)
+    organization = _create_with_free_slug(Organization.objects, name)
+    _create_with_free_slug(organization.projects, "Default")
+    return organization, invite_first_admin(organization, admin_email, actor=actor)
+
+
+@transaction.atomic
+def invite_first_admin(organization: Organization, email: str, *, actor: User) -> str:
+    """Replaces a link that was lost, expired or misaddressed. Once a tenant has an admin, it is theirs."""
+    require_instance_admin(actor)
+    lock_organization(organization.pk)
+    if organization.memberships.exists():
+        raise Conflict.because(f"{organization.name} has an admin.", cure="Ask them to send the invitation.")
+    organization.invitations.all().delete()
+    return issue_invitation(organization, email, Role.ADMIN, invited_by=actor)[1]
+
+
+@transaction.atomic
+def create_project(organization: Organization, name: str, *, actor: User) -> Project:
+    require_role(actor, organization, Role.ADMIN)
+    lock_organization(organization.pk)
+    if organization.projects.filter(name__iexact=name).exists():
+        raise Conflict.because(f"{organization.name} already has a project of this name.", field="name")
+    return _create_with_free_slug(organization.projects, name)
+
+
+def _create_with_free_slug(siblings: Manager[Named], name: str) -> Named:
+    stem = (
+        slugify(name, allow_unicode=True)[:_SLUG_STEM_LENGTH].strip("-_") or siblings.model.__name__.lower()
+    )
+    slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    tries = (siblings.get_or_create(slug=slug, defaults={"name": name}) for slug in slugs)
+    return next(row for row, is_new in tries if is_new)
