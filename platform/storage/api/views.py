@@ -1,0 +1,41 @@
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.access import require_role
+from accounts.api.base import ApiView
+from accounts.models import Role
+from storage.api.serializers import MissingSerializer, OfferSerializer
+from storage.blobs import missing_blobs, store_blob
+from storage.snapshots import check_snapshot_size
+
+PROJECT = OpenApiParameter("project", description="ORGANIZATION/PROJECT; optional if you have only one.")
+
+
+class UploadView(ApiView):
+    def organization_id(self) -> str:
+        project = self.queried_project()
+        require_role(self.user, project, Role.MEMBER)
+        return project.organization_id
+
+
+class Uploads(UploadView):
+    @extend_schema(parameters=[PROJECT], request=OfferSerializer, responses=MissingSerializer)
+    def post(self, request: Request) -> Response:
+        """Offer files by their hashes, and learn which the organization does not have yet."""
+        organization_id = self.organization_id()
+        offered = self.body(OfferSerializer)["files"]
+        return Response({"missing": missing_blobs(organization_id, (file["sha256"] for file in offered))})
+
+
+class Upload(UploadView):
+    @extend_schema(
+        parameters=[PROJECT], request={"application/octet-stream": OpenApiTypes.BINARY}, responses={204: None}
+    )
+    def put(self, request: Request, sha256: str) -> Response:
+        """Send one file's bytes, with a Content-Length."""
+        organization_id = self.organization_id()
+        check_snapshot_size(1, int(request.headers.get("Content-Length") or 0))
+        store_blob(organization_id, sha256, request)
+        return Response(status=204)

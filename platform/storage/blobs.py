@@ -1,0 +1,78 @@
+"""Storing and reading bytes by their hash."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO, Protocol
+
+from django.db import connection
+
+from accounts.errors import Refused
+from storage.manifest import FileEntry
+from storage.models import Blob
+from storage.stores import file_store
+
+CHUNK_BYTES = 2**20
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def chunks_of(stream: Readable) -> Iterator[bytes]:
+    return iter(partial(stream.read, CHUNK_BYTES), b"")
+
+
+def stored_sizes(organization_id: str, hashes: Iterable[str]) -> dict[str, int]:
+    wanted = sorted(set(hashes))
+    blobs = Blob.objects.filter(organization_id=organization_id).values_list("sha256", "size")
+    step = connection.features.max_query_params or 10_000
+    sizes: dict[str, int] = {}
+    for start in range(0, len(wanted), step):
+        sizes.update(blobs.filter(sha256__in=wanted[start : start + step]))
+    return sizes
+
+
+def missing_blobs(organization_id: str, hashes: Iterable[str]) -> list[str]:
+    wanted = set(hashes)
+    return sorted(wanted - stored_sizes(organization_id, wanted).keys())
+
+
+def require_blobs(organization_id: str, files: list[FileEntry]) -> None:
+    sizes = stored_sizes(organization_id, (file.sha256 for file in files))
+    for file in files:
+        if sizes.get(file.sha256) != file.size:
+            raise Refused.because(
+                f"No uploaded file has the hash and size given for {file.path}.",
+                field="files",
+                cure="Upload it first.",
+            )
+
+
+def store_blob(organization_id: str, sha256: str, stream: Readable) -> None:
+    size = 0
+
+    def verified() -> Iterator[bytes]:
+        nonlocal size
+        digest = hashlib.sha256()
+        for chunk in chunks_of(stream):
+            digest.update(chunk)
+            size += len(chunk)
+            yield chunk
+        if digest.hexdigest() != sha256:
+            raise Refused.because(
+                "The bytes that arrived do not have the hash that was announced.",
+                cure="If the file changed meanwhile, send it again.",
+            )
+
+    file_store().write(_key(organization_id, sha256), verified())
+    blob = Blob(organization_id=organization_id, sha256=sha256, size=size)
+    Blob.objects.bulk_create([blob], ignore_conflicts=True)
+
+
+def open_blob(organization_id: str, sha256: str) -> IO[bytes]:
+    return file_store().open(_key(organization_id, sha256))
+
+
+def _key(organization_id: str, sha256: str) -> str:
+    return f"{organization_id}/{sha256[:2]}/{sha256}"

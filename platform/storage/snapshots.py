@@ -1,0 +1,55 @@
+"""Code snapshots: a manifest over blobs that are already stored."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from accounts.errors import TooLarge
+from storage.blobs import missing_blobs, require_blobs, store_blob
+from storage.manifest import FileEntry, check_paths
+from storage.models import Snapshot
+
+MAX_FILES = 20_000
+MAX_BYTES = 2 * 2**30
+_CURE = "List data, checkpoints and virtualenvs in .runyardignore."
+
+
+def check_snapshot_size(count: int, size: int = 0) -> None:
+    if count > MAX_FILES:
+        message = f"The code has {count:,} files, and the limit is {MAX_FILES:,}."
+        raise TooLarge.because(message, field="files", cure=_CURE)
+    if size > MAX_BYTES:
+        message = f"The code has {size:,} bytes, and the limit is {MAX_BYTES // 2**30} GiB."
+        raise TooLarge.because(message, field="files", cure=_CURE)
+
+
+def check_manifest(files: list[FileEntry]) -> None:
+    check_snapshot_size(len(files), sum(file.size for file in files))
+    check_paths(files)
+
+
+def save_snapshot(organization_id: str, files: list[FileEntry]) -> Snapshot:
+    """The same files give the same snapshot."""
+    check_manifest(files)
+    require_blobs(organization_id, files)
+    manifest = [asdict(file) for file in sorted(files)]
+    digest = hashlib.sha256(json.dumps(manifest).encode()).hexdigest()
+    return Snapshot.objects.get_or_create(
+        organization_id=organization_id, digest=digest, defaults={"manifest": manifest}
+    )[0]
+
+
+def store_files(organization_id: str, root: Path, paths: list[Path]) -> list[FileEntry]:
+    """For files that ship with the server."""
+    files = []
+    for path in paths:
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            if missing_blobs(organization_id, [sha256]):
+                file.seek(0)
+                store_blob(organization_id, sha256, file)
+        status = path.stat()
+        name = path.relative_to(root).as_posix()
+        files.append(FileEntry(name, sha256, status.st_size, executable=bool(status.st_mode & 0o100)))
+    return files
