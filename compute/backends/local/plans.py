@@ -1,0 +1,73 @@
+"""From a workload to the folders, variables and command line of each local replica."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from compute.backends.base import ReplicaPlan, Workload
+from compute.backends.local import machine
+from compute.backends.local.layers import base_variables, build_plan, layers_for, venv_plan
+from compute.backends.local.passthrough import named_files, passed_variables
+from compute.backends.local.sandbox import INTERPRETER, Mount, sandboxed
+from compute.models import HostFolder
+from compute.scheduler.values import WHOLE
+
+
+def address_file() -> Path:
+    """Holds the address on which the server listens now, which a restart may change."""
+    return Path(settings.HOME, "address", "url")
+
+
+def workload_folder(workload: Workload) -> Path:
+    return Path(settings.HOME, "replicas", workload.id)
+
+
+def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
+    folder = workload_folder(workload) / replica.name
+    ml = Mount(folder / "ml", "/opt/ml", writable=True)
+    scratch = Mount(folder / "tmp", "/tmp", writable=True)
+    home = Mount(folder / "home", "/opt/runyard/home", writable=True)
+    venv = Mount(folder / "venv", "/opt/runyard/venv", writable=True)
+    spool = Mount(folder / "agent", "/opt/runyard/agent", writable=True)
+    setup = Mount(folder / "setup", "/opt/runyard/setup")
+    address = Mount(address_file().parent, "/opt/runyard/address")
+    agent = Mount(folder / "agent.pyz", "/opt/runyard/agent.pyz")
+    layers = layers_for(workload.environment, workload.pip, workload.organization_id)
+    folders = [ml, scratch, home, venv, spool, setup, address, *(layer.mount for layer in layers)]
+
+    passed = passed_variables()
+    cards = replica.placement.cards
+    env = {
+        **passed,
+        **base_variables(layers, home.path, scratch.path),
+        "VIRTUAL_ENV": venv.path,
+        "CUDA_VISIBLE_DEVICES": ",".join(machine.gpus()[card].uuid for card in cards),
+        "RUNYARD_AGENT_URL": workload.server_url,
+        "RUNYARD_AGENT_URL_FILE": f"{address.path}/{address_file().name}",
+        "RUNYARD_AGENT_TOKEN": replica.token,
+        "RUNYARD_AGENT_DIR": spool.path,
+        "RUNYARD_AGENT_SETUP_DIR": setup.path,
+        "RUNYARD_CODE_DIR": f"{ml.path}/code",
+        "RUNYARD_OUTPUT_DIR": f"{ml.path}/output",
+        "RUNYARD_MODEL_DIR": f"{ml.path}/model",
+        "RUNYARD_PARAMS_FILE": f"{ml.path}/input/config/hyperparameters.json",
+    }
+    env["PATH"] = f"{venv.path}/bin{os.pathsep}{env['PATH']}"
+    if milli_cpus := replica.placement.request.milli_cpus:
+        # Nothing caps a local process, and numerical libraries would take a thread for every core.
+        env["OMP_NUM_THREADS"] = str(max(1, milli_cpus // WHOLE))
+
+    shown = [*named_files(passed), *map(Path, HostFolder.objects.values_list("path", flat=True))]
+    return {
+        "folder": str(folder),
+        "folders": [str(mount.host) for mount in folders],
+        "agent": str(agent.host),
+        "setup": str(setup.host),
+        "venv": venv_plan(venv, layers, [agent.path]),
+        "layers": build_plan(layers, passed),
+        "sandbox": sandboxed([*folders, agent], shown, machine.devices_for(cards)),
+        "command": [str(INTERPRETER), "-I", "-S", agent.path],
+        "env": env,
+    }

@@ -1,0 +1,69 @@
+"""Stands by one local replica, outside its sandbox, and outlives the server. Standard library only.
+
+It starts the agent, has missing layers built meanwhile, passes TERM on, and records the exit code.
+The server hands it a lock, which tells that it is alive: a process id alone may have been reused.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+
+def start_agent(plan: dict[str, Any]) -> tuple[subprocess.Popen[bytes], int]:
+    """The child to wait for, and the process to signal."""
+    if not plan["sandbox"]:
+        child = subprocess.Popen(plan["command"], env=plan["env"], cwd="/")
+        return child, child.pid
+    # bubblewrap passes no signals on, but it tells the agent's id.
+    readable, writable = os.pipe()
+    command = [*plan["sandbox"], "--info-fd", str(writable), *plan["command"]]
+    child = subprocess.Popen(command, env=plan["env"], cwd="/", pass_fds=[writable])
+    os.close(writable)
+    with os.fdopen(readable) as info:
+        return child, json.loads(info.read() or "{}").get("child-pid", child.pid)
+
+
+def record(path: Path, value: object) -> None:
+    path.with_suffix(".draft").write_text(json.dumps(value))
+    path.with_suffix(".draft").replace(path)
+
+
+def watch_builder(builder: subprocess.Popen[bytes], status: Path) -> None:
+    if code := builder.wait():
+        record(status, {"ok": False, "message": f"installing the environment broke off with code {code}"})
+
+
+def supervise(folder: Path) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the server repeats it until the replica has ended
+    record(folder / "pid", os.getpid())
+    plan = json.loads((folder / "plan.json").read_text())
+    status = Path(plan["setup"], "status")
+    child, agent = start_agent(plan)
+
+    def pass_on(*_: object) -> None:
+        if child.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(agent, signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, pass_on)
+    builder = None
+    if not status.exists():
+        script = Path(__file__).with_name("builder.py")
+        command = [sys.executable, "-I", "-S", str(script), "build", str(folder / "plan.json")]
+        builder = subprocess.Popen(command, start_new_session=True)
+        threading.Thread(target=watch_builder, args=(builder, status), daemon=True).start()
+    code = child.wait()
+    if builder and builder.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(builder.pid, signal.SIGKILL)
+    record(folder / "exit", 128 - code if code < 0 else code)
+
+
+if __name__ == "__main__":
+    supervise(Path(sys.argv[1]))

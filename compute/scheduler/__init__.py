@@ -1,0 +1,26 @@
+"""Who starts next, and where. Pure: a snapshot goes in, decisions come out, the caller performs them."""
+
+from compute.scheduler.admission import schedule, why_never
+from compute.scheduler.values import (
+    Admit,
+    Card,
+    Node,
+    Placement,
+    Queued,
+    Request,
+    Snapshot,
+    Wait,
+)
+
+__all__ = [
+    "Admit",
+    "Card",
+    "Node",
+    "Placement",
+    "Queued",
+    "Request",
+    "Snapshot",
+    "Wait",
+    "schedule",
+    "why_never",
+]
