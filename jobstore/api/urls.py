@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from jobstore.api import views
+
+urlpatterns = [
+    path("job-schema", views.JobSchema.as_view(), name="api-job-schema"),
+    path("templates", views.Templates.as_view(), name="api-templates"),
+    path("templates/<str:slug>", views.TemplateDetail.as_view(), name="api-template"),
+    path("templates/<str:slug>/files/<path:path>", views.TemplateFile.as_view(), name="api-template-file"),
+]

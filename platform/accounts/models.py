@@ -7,6 +7,9 @@ from django.utils.timezone import now
 
 from accounts.ids import ID_LENGTH, new_id
 
+# Owns the built-in templates. It has no members and is no tenant.
+BUILTIN_ORGANIZATION_ID = "builtin"
+
 
 class Role(models.TextChoices):
     """In rising order: each may do all that the ones before it may."""

@@ -1,0 +1,49 @@
+import json
+from typing import Any
+
+from rest_framework import serializers
+
+from jobstore.models import Category, JobVersion, Tab, Template
+from storage.api.serializers import FileSerializer
+
+
+class VersionSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = JobVersion
+        fields = ["number", "created_at"]
+
+
+class TemplateSerializer(serializers.ModelSerializer):
+    version = serializers.IntegerField(source="version.number")
+
+    class Meta:
+        model = Template
+        fields = [
+            "slug",
+            "title",
+            "summary",
+            "tab",
+            "category",
+            "framework",
+            "hardware",
+            "publisher",
+            "version",
+        ]
+
+
+class TemplateDetailSerializer(TemplateSerializer):
+    spec = serializers.SerializerMethodField(help_text="As in job.yaml.")
+    files = FileSerializer(many=True, source="version.files")
+    versions = VersionSerializer(many=True)
+
+    class Meta(TemplateSerializer.Meta):
+        fields = [*TemplateSerializer.Meta.fields, "description", "spec", "files", "versions"]
+
+    def get_spec(self, template: Template) -> dict[str, Any]:
+        return dict(json.loads(template.version.spec_json))
+
+
+class TemplateFilterSerializer(serializers.Serializer):
+    tab = serializers.ChoiceField(Tab.choices, required=False)
+    category = serializers.ChoiceField(Category.choices, required=False)
+    search = serializers.CharField(required=False, max_length=200)

@@ -1,0 +1,45 @@
+"""Listing the templates that ship with the server."""
+
+from pathlib import Path
+
+from django.conf import settings
+
+from accounts.models import BUILTIN_ORGANIZATION_ID, Organization, Project
+from jobstore.models import Template
+from jobstore.spec import load_yaml, read_job_file
+from jobstore.versions import save_version
+from storage.snapshots import store_files
+
+LISTING = "template.yaml"
+PUBLISHER = "Runyard"
+
+
+def list_builtin_templates() -> None:
+    """After an upgrade, a changed folder becomes a new version. Runs keep the one that they used."""
+    # No slug made from a name has a dot, and an organization with no members is seen by nobody.
+    organization, _ = Organization.objects.get_or_create(
+        pk=BUILTIN_ORGANIZATION_ID, defaults={"name": PUBLISHER, "slug": "runyard.builtin"}
+    )
+    project, _ = organization.projects.get_or_create(slug="templates", defaults={"name": "Templates"})
+    for listing in sorted(settings.TRAINING_TEMPLATES.glob(f"*/{LISTING}")):
+        _list_folder(project, listing.parent)
+
+
+def _list_folder(project: Project, folder: Path) -> None:
+    def text(name: str) -> str:
+        return (folder / name).read_text(encoding="utf-8")
+
+    paths = [
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != LISTING and "__pycache__" not in path.relative_to(folder).parts
+    ]
+    files = store_files(project.organization_id, folder, paths)
+    version = save_version(project, read_job_file(text("job.yaml")).spec, files, author=None)
+    listing = load_yaml(text(LISTING), LISTING)
+    assert isinstance(listing, dict)
+    template, _ = Template.objects.update_or_create(
+        slug=folder.name,
+        defaults={**listing, "version": version, "description": text("README.md"), "publisher": PUBLISHER},
+    )
+    template.versions.add(version)
