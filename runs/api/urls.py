@@ -1,3 +1,21 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.api import files, logs, metrics, runs
+
+urlpatterns = [
+    path("runs", runs.Runs.as_view(), name="api-runs"),
+    path("runs/preview", runs.LaunchPreview.as_view(), name="api-launch-preview"),
+    path("runs/<str:id>", runs.RunDetail.as_view(), name="api-run"),
+    path("runs/<str:id>/stop", runs.Stop.as_view(), name="api-run-stop"),
+    path("runs/<str:id>/launch-again", runs.LaunchAgain.as_view(), name="api-run-launch-again"),
+    path("runs/<str:id>/events", runs.Events.as_view(), name="api-run-events"),
+    path("runs/<str:id>/logs", logs.Logs.as_view(), name="api-run-logs"),
+    path("runs/<str:id>/logs.txt", logs.LogFile.as_view(), name="api-run-log-file"),
+    path("runs/<str:id>/metrics", metrics.Metrics.as_view(), name="api-run-metrics"),
+    path("runs/<str:id>/metrics/series", metrics.MetricSeries.as_view(), name="api-run-series"),
+    path("runs/<str:id>/outputs", files.Outputs.as_view(), name="api-run-outputs"),
+    path("runs/<str:id>/outputs.tar", files.OutputArchive.as_view(), name="api-run-output-archive"),
+    path("runs/<str:id>/outputs/<path:path>", files.Output.as_view(), name="api-run-output"),
+    path("runs/<str:id>/code", files.Code.as_view(), name="api-run-code"),
+    path("runs/<str:id>/code/<path:path>", files.CodeFile.as_view(), name="api-run-code-file"),
+]

@@ -1,3 +1,4 @@
-from django.urls import URLPattern
+from django.http import HttpResponse
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("runs/<str:id>", lambda request, id: HttpResponse(), name="run")]

@@ -1,0 +1,108 @@
+"""Checking an agent's batch and storing it, exactly once. A job can forge batches, so trust none."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from django.utils import timezone
+from pydantic import BaseModel, Field, TypeAdapter
+
+from accounts.errors import Conflict, Refused
+from runs.agent_api.tokens import live_replicas, refusal
+from runs.logs.store import append_lines
+from runs.metrics.points import unpack_batch
+from runs.metrics.tail import append_batch
+from runs.models import Event, Replica, Tracking
+from runs.nudges import wake
+from runyard.agent.wire import split_batch
+
+MAX_WARNINGS = 200  # for each run
+MAX_MESSAGE_CHARS = 1000
+
+
+class PhaseBegan(BaseModel):
+    kind: Literal["phase"]
+    phase: Literal["setup", "bootstrap", "command", "upload"]
+
+
+class Warned(BaseModel):
+    kind: Literal["warning"]
+    message: str
+
+
+class Exited(BaseModel):
+    kind: Literal["exited"]
+    time: int
+    phase: Literal["setup", "bootstrap", "command"]
+    exit_code: Annotated[int, Field(ge=0, le=255)]
+    message: str | None = None
+    stopped: bool = False
+
+
+AgentEvent = PhaseBegan | Warned | Exited
+_EVENTS = TypeAdapter(list[Annotated[AgentEvent, Field(discriminator="kind")]])
+
+
+@dataclass(frozen=True)
+class Batch:
+    replica_id: str
+    sequence: int
+    keys: list[str]
+    count: int
+    columns: bytes
+    lines: list[tuple[int, str]]
+    live_line: str
+    events: list[AgentEvent]
+
+
+def read_batch(replica_id: str, body: bytes) -> Batch:
+    try:
+        header, columns = split_batch(body)
+        events = _EVENTS.validate_python(header["events"])
+    except ValueError as error:
+        raise Refused.because(str(error)[:MAX_MESSAGE_CHARS]) from None
+    keys, count = header["keys"], header["points"]
+    if len(set(keys)) < len(keys) or (count and unpack_batch(columns)[0].max() >= len(keys)):
+        raise Refused.because("Malformed batch: a key is repeated, or a point has none.")
+    return Batch(replica_id, header["seq"], keys, count, columns, header["logs"], header["live"], events)
+
+
+def store_batch(batch: Batch) -> None:
+    """In a transaction. A refusal comes before any write."""
+    replicas = live_replicas().select_related("attempt").select_for_update(of=["self"], no_key=True)
+    replica = replicas.filter(pk=batch.replica_id).first()
+    if replica is None:
+        raise refusal()
+    if batch.sequence <= replica.last_batch:
+        return
+    if batch.sequence > replica.last_batch + 1:
+        raise Conflict.because(f"Batch {replica.last_batch + 1} is next.")
+
+    if batch.lines or batch.count:
+        tracking = Tracking.objects.select_for_update(no_key=True).get(pk=replica.attempt.run_id)
+        if batch.lines:
+            append_lines(tracking, replica, batch.lines)
+        if batch.count:
+            append_batch(tracking, replica, batch.keys, batch.columns, batch.count)
+        tracking.save(update_fields=["log_lines", "unfolded_points", "fold_due_at"])
+    for event in batch.events:
+        _apply(replica, event)
+    replica.last_batch, replica.heard_at, replica.live_line = batch.sequence, timezone.now(), batch.live_line
+    replica.save(update_fields=["last_batch", "heard_at", "live_line", "phase", "exit_report"])
+    if any(not isinstance(event, Warned) for event in batch.events):
+        wake(replica.attempt.run_id)
+
+
+def _apply(replica: Replica, event: AgentEvent) -> None:
+    attempt = replica.attempt
+    if isinstance(event, PhaseBegan):
+        replica.phase = event.phase
+    elif isinstance(event, Exited):
+        message = event.message and event.message[:MAX_MESSAGE_CHARS]
+        replica.exit_report = event.model_dump(exclude={"kind"}) | {"message": message}
+    elif Event.objects.filter(run=attempt.run_id, kind=Event.Kind.WARNING).count() < MAX_WARNINGS:
+        Event.objects.create(
+            run_id=attempt.run_id,
+            kind=Event.Kind.WARNING,
+            attempt=attempt.number,
+            message=f"{replica.name}: {event.message[:MAX_MESSAGE_CHARS]}",
+        )

@@ -1,0 +1,106 @@
+"""The route that takes batches. It is bare ASGI, and one thread commits many requests' batches together.
+
+With a transaction for each request behind DRF, a few hundred runs that report each second fall behind.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Awaitable, Callable, MutableMapping
+from concurrent.futures import Future
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+import orjson
+from django.db import close_old_connections, transaction
+
+from accounts.api.errors import error_body
+from accounts.errors import Refused, TooLarge
+from runs.agent_api.batches import Batch, read_batch, store_batch
+from runs.agent_api.tokens import replica_id_in
+from runyard.agent.wire import MAX_BATCH_BYTES
+
+PATH = "/agent/v1/batches"
+GROUP_SIZE = 200
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Pending = tuple[Batch, Future[None]]
+
+logger = logging.getLogger(__name__)
+
+
+class TryAgain(Refused):
+    status = 503
+    code = "unavailable"
+
+
+async def receive_batch(scope: Message, receive: Receive, send: Send) -> None:
+    try:
+        replica_id = replica_id_in(dict(scope["headers"]).get(b"authorization", b"").decode("latin-1"))
+        batch = read_batch(replica_id, await _body(receive))
+        stored: Future[None] = Future()
+        stored.set_running_or_notify_cancel()  # a request that is cancelled must not cancel its commit
+        _queue().put((batch, stored))
+        await asyncio.wrap_future(stored)
+        status, reply = 200, b"{}"
+    except Refused as refused:
+        status, reply = refused.status, orjson.dumps(error_body(refused))
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": reply})
+
+
+async def _body(receive: Receive) -> bytes:
+    body = bytearray()
+    while True:
+        message = await receive()
+        body += message.get("body", b"")
+        if len(body) > MAX_BATCH_BYTES:
+            raise TooLarge.because(f"A batch may hold at most {MAX_BATCH_BYTES:,} bytes.")
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+@cache
+def _queue() -> SimpleQueue[Pending]:
+    queue: SimpleQueue[Pending] = SimpleQueue()
+    threading.Thread(target=_write_forever, args=(queue,), name="batches", daemon=True).start()
+    return queue
+
+
+def _write_forever(queue: SimpleQueue[Pending]) -> None:
+    while True:
+        group = [queue.get()]
+        while len(group) < GROUP_SIZE and not queue.empty():
+            group.append(queue.get())
+        _write(group)
+
+
+def _write(group: list[Pending]) -> None:
+    try:
+        close_old_connections()
+        with transaction.atomic():
+            refusals = [_refusal_of(batch) for batch, _ in group]
+    except Exception:
+        if len(group) > 1:  # one batch must not keep the others out
+            for pending in group:
+                _write([pending])
+            return
+        logger.exception("Could not store a batch of replica %s", group[0][0].replica_id)
+        refusals = [TryAgain.because("The batch could not be stored.")]
+    for (_, stored), refused in zip(group, refusals, strict=True):
+        if refused:
+            stored.set_exception(refused)
+        else:
+            stored.set_result(None)
+
+
+def _refusal_of(batch: Batch) -> Refused | None:
+    try:
+        store_batch(batch)
+    except Refused as refused:
+        return refused
+    return None

@@ -1,0 +1,13 @@
+from django.urls import path, re_path
+
+from runs.agent_api import views
+from storage.api.serializers import SHA256_PATTERN
+
+urlpatterns = [
+    path("assignment", views.Assignment.as_view(), name="agent-assignment"),
+    path("code", views.Code.as_view(), name="agent-code"),
+    re_path(f"^files/(?P<sha256>{SHA256_PATTERN})$", views.File.as_view(), name="agent-file"),
+    path("uploads", views.Uploads.as_view(), name="agent-uploads"),
+    re_path(f"^uploads/(?P<sha256>{SHA256_PATTERN})$", views.Upload.as_view(), name="agent-upload"),
+    path("outputs", views.Outputs.as_view(), name="agent-outputs"),
+]

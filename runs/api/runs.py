@@ -1,0 +1,113 @@
+"""Launching, listing and stopping runs."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.api.base import ApiView
+from runs.api.launching import (
+    IDEMPOTENCY_KEY,
+    LaunchRequest,
+    LaunchSerializer,
+    PreviewSerializer,
+    idempotency_of,
+)
+from runs.api.serializers import EventSerializer, RunDetailSerializer, RunFilterSerializer, RunSerializer
+from runs.launch import launch, launch_again
+from runs.lifecycle.stopping import request_stop
+from runs.lookups import find_run, matching, visible_runs
+from runs.preview import preview_launch
+
+
+class Runs(ApiView):
+    serializer_class = RunSerializer
+
+    @extend_schema(
+        operation_id="runs_list", parameters=[RunFilterSerializer], responses=RunSerializer(many=True)
+    )
+    def get(self, request: Request) -> Response:
+        """Newest first."""
+        filters = self.query(RunFilterSerializer)
+        runs = visible_runs(self.user)
+        if filters.get("project"):
+            runs = runs.filter(project=self.queried_project())
+        if filters.get("state"):
+            runs = runs.filter(state__in=filters["state"])
+        return self.listing(matching(runs, filters["search"]) if filters.get("search") else runs)
+
+    @extend_schema(
+        parameters=[IDEMPOTENCY_KEY], request=LaunchSerializer, responses={201: RunDetailSerializer}
+    )
+    def post(self, request: Request) -> Response:
+        """Launch a template, or a job with its uploaded code."""
+        asked = LaunchRequest.read(request)
+        run = launch(
+            asked.project,
+            asked.source,
+            asked.spec,
+            actor=self.user,
+            group=asked.group,
+            idempotency=idempotency_of(request),
+        )
+        return Response(RunDetailSerializer(run).data, status=201)
+
+
+class LaunchPreview(ApiView):
+    serializer_class = PreviewSerializer
+
+    @extend_schema(request=LaunchSerializer)
+    def post(self, request: Request) -> Response:
+        """What the same body would launch. It stores nothing, and its files need not be uploaded yet."""
+        asked = LaunchRequest.read(request)
+        preview = preview_launch(asked.project, asked.spec, asked.group, actor=self.user)
+        return self.reply(
+            {
+                "project": asked.project.path,
+                "format": asked.file.format,
+                "warnings": [*asked.file.warnings, *preview.warnings],
+                "spec": asked.spec.to_data(),
+                "code": asked.spec.code,
+                "environment": asked.spec.environment_name,
+                "roles": asked.spec.resolved_roles(),
+                "parameters": asked.spec.parameter_values(),
+                "group": preview.group.name,
+                "waiting": preview.waiting and {"message": preview.waiting},
+            }
+        )
+
+
+class RunDetail(ApiView):
+    serializer_class = RunDetailSerializer
+
+    def get(self, request: Request, id: str) -> Response:
+        return self.reply(find_run(self.user, id))
+
+
+class Stop(ApiView):
+    serializer_class = RunDetailSerializer
+
+    @extend_schema(request=None)
+    def post(self, request: Request, id: str) -> Response:
+        """TERM to every process, then KILL after stop_grace. A run that has ended stays as it is."""
+        request_stop(find_run(self.user, id), actor=self.user)
+        return self.reply(find_run(self.user, id))
+
+
+class LaunchAgain(ApiView):
+    serializer_class = RunDetailSerializer
+
+    @extend_schema(parameters=[IDEMPOTENCY_KEY], request=None, responses={201: RunDetailSerializer})
+    def post(self, request: Request, id: str) -> Response:
+        """A new run with the same code, values and group."""
+        run = find_run(self.user, id)
+        return self.reply(launch_again(run, actor=self.user, idempotency=idempotency_of(request)), status=201)
+
+
+class Events(ApiView):
+    serializer_class = EventSerializer
+    ordering = ("id",)
+
+    @extend_schema(responses=EventSerializer(many=True))
+    def get(self, request: Request, id: str) -> Response:
+        """Oldest first."""
+        return self.listing(find_run(self.user, id).events.select_related("actor"))

@@ -1,0 +1,100 @@
+"""Making a run. It exists whole, in its group's queue, or not at all."""
+
+import json
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Max
+
+from accounts.errors import Conflict
+from accounts.models import Project, User
+from jobstore.models import JobVersion, Template, spec_json
+from jobstore.spec import JobSpec
+from jobstore.versions import save_version
+from runs.lifecycle.admission import enqueue
+from runs.lifecycle.states import record
+from runs.models import Event, Run, State, Tracking
+from runs.preview import preview_launch
+from storage.manifest import FileEntry
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A job that becomes a version if its launch is accepted."""
+
+    spec: JobSpec
+    files: list[FileEntry] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    key: str = ""
+    request_digest: str = ""
+
+
+def launch(
+    project: Project,
+    source: Template | JobVersion | Draft,
+    spec: JobSpec,
+    *,
+    actor: User,
+    group: str | None = None,
+    idempotency: Idempotency | None = None,
+) -> Run:
+    """`source` gives the code. `spec` is what runs: the source's own, or that with other values."""
+    idempotency = idempotency or Idempotency()
+    # A retry must get its run even if the launch would be refused by now.
+    if earlier := _launched_before(project, actor, idempotency):
+        return earlier
+    spec = spec.with_parameters({})
+    preview = preview_launch(project, spec, group, actor=actor)
+    with transaction.atomic():
+        # Gives runs their numbers in turn, and makes a retry that raced its original wait for it.
+        Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+        if earlier := _launched_before(project, actor, idempotency):
+            return earlier
+        version = _version_of(source, project, actor)
+        run = Run.objects.create(
+            project=project,
+            number=project.runs.aggregate(last=Max("number", default=0))["last"] + 1,
+            name=spec.name or version.job.name,
+            version=version,
+            template=Template.objects.visible_to(actor).filter(versions=version).first(),
+            spec_json=spec_json(spec),
+            parameters_json=json.dumps(spec.parameter_values()),
+            group=preview.group,
+            created_by=actor,
+            idempotency_key=idempotency.key,
+            request_digest=idempotency.request_digest,
+        )
+        Tracking.objects.create(run=run)
+        message = f"{actor} launched it in the group {preview.group.name}."
+        record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
+        enqueue(run)
+    return run
+
+
+def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = None) -> Run:
+    """With the same code, values and group."""
+    return launch(
+        run.project, run.version, run.spec, actor=actor, group=run.group.name, idempotency=idempotency
+    )
+
+
+def _version_of(source: Template | JobVersion | Draft, project: Project, actor: User) -> JobVersion:
+    if isinstance(source, Draft):
+        return save_version(project, source.spec, source.files, actor)
+    return source.version if isinstance(source, Template) else source
+
+
+def _launched_before(project: Project, actor: User, idempotency: Idempotency) -> Run | None:
+    if not idempotency.key:
+        return None
+    run = project.runs.filter(created_by=actor, idempotency_key=idempotency.key).first()
+    if run and run.request_digest != idempotency.request_digest:
+        raise Conflict.because(
+            f"This key launched {run.label} from a different request.",
+            field="Idempotency-Key",
+            cure="Use a new key for each launch.",
+        )
+    return run

@@ -1,0 +1,71 @@
+"""Joining a group's queue, and performing what the scheduler decides."""
+
+from dataclasses import asdict
+
+from django.db import transaction
+
+from compute.backends.base import Unreachable
+from compute.models import QueueEntry, ResourceGroup
+from compute.queue import allocate, nodes_of, snapshot_of
+from compute.scheduler import Admit, Wait, schedule
+from runs.lifecycle.states import explain_wait, locked_run, move
+from runs.lifecycle.workloads import queued_for, slots_of
+from runs.models import Replica, Run, State
+from runs.nudges import nudge, wake
+from runs.outputs import forget_models
+
+
+def enqueue(run: Run) -> None:
+    queued = queued_for(run.spec, run.pk)
+    QueueEntry.objects.create(
+        group_id=run.group_id,
+        organization_id=run.project.organization_id,
+        owner=run.pk,
+        label=run.label,
+        link=run.get_absolute_url(),
+        requests=[asdict(request) for request in queued.requests],
+        priority=queued.priority,
+        since=run.created_at,  # a restart keeps its place
+    )
+    nudge("admit", run.group_id)
+
+
+def admit_from_queue(group_id: str) -> None:
+    group = ResourceGroup.objects.select_related("cluster").get(pk=group_id)
+    try:
+        nodes, outage = nodes_of(group), None
+    except Unreachable as error:
+        nodes, outage = (), str(error)
+    with transaction.atomic():
+        # One pass at a time per group.
+        ResourceGroup.objects.select_for_update(no_key=True).get(pk=group_id)
+        snapshot = snapshot_of(group, nodes)
+        decisions = [Wait(entry.owner, outage) for entry in snapshot.queue] if outage else schedule(snapshot)
+        said = dict(Run.objects.filter(group=group, state=State.QUEUED).values_list("pk", "waiting"))
+        for decision in decisions:
+            if isinstance(decision, Wait) and said.get(decision.owner) == decision.message:
+                continue
+            run = locked_run(decision.owner)
+            if run.state != State.QUEUED:  # stopped since the snapshot
+                continue
+            if isinstance(decision, Admit):
+                _begin_attempt(run, decision)
+            else:
+                explain_wait(run, decision.message)
+
+
+def _begin_attempt(run: Run, admission: Admit) -> None:
+    allocate(admission)
+    run.attempt += 1
+    run.save(update_fields=["attempt"])
+    attempt = run.attempts.create(number=run.attempt)
+    placed = zip(slots_of(run.spec), admission.placements, strict=True)
+    Replica.objects.bulk_create(
+        Replica(attempt=attempt, role=slot.role, index=slot.number, rank=rank, node=at.node, cards=at.cards)
+        for rank, (slot, at) in enumerate(placed)
+    )
+    if run.attempt > 1:
+        forget_models(run)
+    nodes = ", ".join(sorted({placement.node for placement in admission.placements}))
+    move(run, State.STARTING, f"Attempt {run.attempt} was placed on {nodes}.")
+    wake(run.pk)

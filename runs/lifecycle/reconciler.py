@@ -1,0 +1,100 @@
+"""Closes the difference between what the database intends for a run and what its backend has."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from compute.backends import backend_for
+from compute.backends.base import Backend, StartRefused, Unreachable, Workload
+from runs.lifecycle.leases import Lease, LeaseLost, claim
+from runs.lifecycle.progress import Outcome, apply_observations, deadline_of, decide, end_attempt
+from runs.lifecycle.states import explain_wait
+from runs.lifecycle.workloads import workload_of
+from runs.models import Attempt, Cause, Replica
+
+logger = logging.getLogger(__name__)
+
+WHILE_RUNNING = timedelta(seconds=5)
+WHILE_CHANGING = timedelta(seconds=0.5)
+AFTER_A_FAULT = timedelta(seconds=2)
+# The agent kills the job when the grace is over, and then uploads. These bound an agent that hangs.
+AGENT_SILENCE = timedelta(seconds=30)
+LAST_UPLOAD = timedelta(hours=1)
+_UP_SINCE = timezone.now()
+
+
+def reconcile_run(run_id: str) -> None:
+    with suppress(LeaseLost):
+        while lease := claim(run_id):
+            if not lease.release(_step(lease)):
+                return
+
+
+def _step(lease: Lease) -> datetime | None:
+    """Returns when to look again."""
+    try:
+        return _advance(lease)
+    except LeaseLost:
+        raise
+    except Unreachable as outage:
+        explanation = str(outage)
+    except Exception:
+        logger.exception("Could not reconcile run %s", lease.run_id)
+        explanation = "The server met a fault with this run and keeps trying. Its own log has the details."
+    with lease.applying() as run:
+        explain_wait(run, explanation)
+    return timezone.now() + AFTER_A_FAULT
+
+
+def _advance(lease: Lease) -> datetime | None:
+    live = Attempt.objects.select_related("run__group__cluster", "run__project").filter(ended_at=None)
+    attempt = live.filter(run_id=lease.run_id).first()
+    if attempt is None:
+        return None
+    backend = backend_for(attempt.run.group.cluster)
+    workload = workload_of(attempt, list(attempt.replicas.all()))
+    if not (attempt.handed_over_at or attempt.outcome or attempt.run.stop_requested_at):
+        _hand_over(lease, attempt, backend, workload)
+
+    seen = backend.observe(workload)
+    with lease.applying() as run:
+        replicas = apply_observations(run, attempt, seen)
+    alive = [replica for replica in replicas if replica.ended_at is None]
+
+    if not attempt.outcome:
+        settled = attempt.running_at and not any(replica.exit_report for replica in alive)
+        next_look = timezone.now() + (WHILE_RUNNING if settled else WHILE_CHANGING)
+        return min(next_look, deadline_of(run, attempt) or next_look)
+    if alive:
+        backend.stop(workload, force=_is_overdue(attempt, alive))
+    elif backend.remove(workload):
+        with lease.applying() as run:
+            end_attempt(run, attempt)
+        return None
+    return timezone.now() + WHILE_CHANGING
+
+
+def _hand_over(lease: Lease, attempt: Attempt, backend: Backend, workload: Workload) -> None:
+    try:
+        backend.start(workload)
+    except StartRefused as refusal:
+        with lease.applying():
+            decide(attempt, Outcome.FAILED, str(refusal), Cause.START)
+    else:
+        with lease.applying():
+            attempt.handed_over_at = timezone.now()
+            attempt.save(update_fields=["handed_over_at"])
+
+
+def _is_overdue(attempt: Attempt, alive: Sequence[Replica]) -> bool:
+    assert attempt.decided_at
+    grace_over = attempt.decided_at + timedelta(seconds=attempt.run.spec.stop_grace)
+    # Silence counts only while this process could have listened.
+    heard = max(_UP_SINCE, *(replica.heard_at or attempt.decided_at for replica in alive))
+    now = timezone.now()
+    return now > grace_over and (
+        now > heard + AGENT_SILENCE or now > max(grace_over, _UP_SINCE) + LAST_UPLOAD
+    )

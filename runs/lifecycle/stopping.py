@@ -1,0 +1,29 @@
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.access import require_role
+from accounts.models import Role, User
+from compute.queue import release
+from runs.lifecycle.states import locked_run, move, record
+from runs.models import Event, Run, State
+from runs.nudges import nudge, wake
+
+
+@transaction.atomic
+def request_stop(run: Run, *, actor: User) -> None:
+    """Does nothing to a run that has ended or is being stopped."""
+    require_role(actor, run.project, Role.MEMBER)
+    run = locked_run(run.pk)
+    if run.has_ended or run.stop_requested_at:
+        return
+    run.stop_requested_at = timezone.now()
+    run.save(update_fields=["stop_requested_at"])
+    record(run, Event.Kind.STOP_REQUESTED, f"{actor} asked it to stop.", actor=actor)
+    if run.state == State.QUEUED:
+        release(run.pk)
+        move(run, State.STOPPED, "It was taken out of the queue.", actor=actor)
+        nudge("admit", run.group_id)
+        return
+    if run.state != State.STOPPING:
+        move(run, State.STOPPING, "Its replicas are being stopped.", actor=actor)
+    wake(run.pk)

@@ -1,0 +1,21 @@
+from django.db.models import Q, QuerySet
+
+from accounts.access import find
+from accounts.models import User
+from runs.models import Run
+
+
+def visible_runs(user: User) -> QuerySet[Run]:
+    related = ("project__organization", "group", "created_by", "template", "version__job")
+    return Run.objects.visible_to(user).select_related(*related)
+
+
+def find_run(user: User, run_id: str) -> Run:
+    return find(visible_runs(user), "run", pk=run_id)
+
+
+def matching(runs: QuerySet[Run], search: str) -> QuerySet[Run]:
+    """By part of the name, by id, or by number."""
+    number = search.removeprefix("#")
+    found = Q(name__icontains=search) | Q(pk=search)
+    return runs.filter(found | Q(number=int(number)) if number.isdecimal() and len(number) < 10 else found)

@@ -1,0 +1,17 @@
+from runs.models.lifecycle import Attempt, Cause, Event, Replica, Run, State
+from runs.models.reports import LogChunk, MetricBatch, OutputFile, Series, SeriesChunk, Tracking
+
+__all__ = [
+    "Attempt",
+    "Cause",
+    "Event",
+    "LogChunk",
+    "MetricBatch",
+    "OutputFile",
+    "Replica",
+    "Run",
+    "Series",
+    "SeriesChunk",
+    "State",
+    "Tracking",
+]

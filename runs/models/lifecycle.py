@@ -1,0 +1,172 @@
+"""What was asked for, and how far it has got."""
+
+import json
+from datetime import timedelta
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import Project, ProjectOwnedQuerySet, Record, User
+from compute.models import ResourceGroup
+from jobstore.models import HasSpec, JobVersion, Template
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    STARTING = "starting"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+ENDED = (State.SUCCEEDED, State.FAILED, State.STOPPED)
+
+
+class Cause(models.TextChoices):
+    """Why an attempt failed."""
+
+    START = "start"
+    SETUP = "setup"
+    BOOTSTRAP = "bootstrap"
+    COMMAND = "command"
+    INTERRUPTED = "interrupted"
+    LOST = "lost"
+    TIME_LIMIT = "time_limit"
+
+
+class Run(HasSpec, Record):
+    """Its spec is the version's with the values chosen at launch."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
+    number = models.PositiveIntegerField()
+    name = models.CharField(max_length=100)
+    version = models.ForeignKey(JobVersion, models.PROTECT, related_name="runs")
+    template = models.ForeignKey(Template, models.SET_NULL, null=True, related_name="runs")
+    parameters_json = models.TextField()
+    group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="+")
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    request_digest = models.CharField(max_length=64, blank=True)
+
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    attempt = models.PositiveSmallIntegerField(default=0)  # the latest; 0 until the first is admitted
+    waiting = models.TextField(blank=True)
+    failure_cause = models.CharField(max_length=20, blank=True)
+    failure_message = models.TextField(blank=True)
+    stop_requested_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    due_at = models.DateTimeField(null=True, db_index=True)  # when the reconciler should next look
+    lease = models.UUIDField(null=True)
+    leased_until = models.DateTimeField(null=True)
+
+    objects = ProjectOwnedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "number"], name="run_number"),
+            models.UniqueConstraint(
+                fields=["project", "created_by", "idempotency_key"],
+                condition=~Q(idempotency_key=""),
+                name="one_run_per_idempotency_key",
+            ),
+        ]
+        indexes = [models.Index(fields=["project", "-created_at"])]
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} #{self.number}"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(json.loads(self.parameters_json))
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.started_at and (self.ended_at or timezone.now()) - self.started_at
+
+
+class Attempt(Record):
+    class Outcome(models.TextChoices):
+        SUCCEEDED = State.SUCCEEDED.value
+        FAILED = State.FAILED.value
+        STOPPED = State.STOPPED.value
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="attempts")
+    number = models.PositiveSmallIntegerField()
+    handed_over_at = models.DateTimeField(null=True)  # the backend has it, and is not asked to start it again
+    running_at = models.DateTimeField(null=True)
+    decided_at = models.DateTimeField(null=True)  # from then on the outcome stands, and replicas are stopped
+    outcome = models.CharField(max_length=10, choices=Outcome, blank=True)
+    cause = models.CharField(max_length=20, blank=True)
+    message = models.TextField(blank=True)
+    ended_at = models.DateTimeField(null=True)  # nothing is left of it in the backend
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "number"], name="attempt_number"),
+            models.UniqueConstraint(fields=["run"], condition=Q(ended_at=None), name="one_live_attempt"),
+        ]
+
+
+class Replica(Record):
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="replicas")
+    role = models.CharField(max_length=63)
+    index = models.PositiveSmallIntegerField()  # within its role
+    rank = models.PositiveSmallIntegerField()  # within the attempt
+    node = models.CharField(max_length=253)
+    cards = models.JSONField()
+
+    # From its agent.
+    last_batch = models.BigIntegerField(default=0)
+    heard_at = models.DateTimeField(null=True)
+    phase = models.CharField(max_length=10, blank=True)
+    live_line = models.TextField(blank=True)
+    exit_report = models.JSONField(null=True)
+
+    # From the reconciler, before the backend forgets it. No cause means that it succeeded.
+    ended_at = models.DateTimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+    cause = models.CharField(max_length=20, blank=True)
+    message = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["rank"]
+        constraints = [models.UniqueConstraint(fields=["attempt", "rank"], name="replica_rank")]
+
+    @property
+    def name(self) -> str:
+        return f"{self.role}-{self.index}"
+
+
+class Event(models.Model):
+    class Kind(models.TextChoices):
+        STATE = "state"
+        STOP_REQUESTED = "stop_requested"
+        WAITING = "waiting"
+        REPLICA = "replica"
+        WARNING = "warning"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events")
+    time = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=20, choices=Kind)
+    state = models.CharField(max_length=10, choices=State, blank=True)  # the one entered
+    attempt = models.PositiveSmallIntegerField()
+    message = models.TextField()
+    actor = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["pk"]

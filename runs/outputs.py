@@ -1,0 +1,73 @@
+"""What a run leaves behind."""
+
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Left
+from django.utils import timezone
+
+from accounts.errors import Refused, TooLarge
+from runs.lifecycle.workloads import slots_of
+from runs.models import OutputFile, Replica, Run
+from storage.blobs import require_blobs
+from storage.manifest import FileEntry, check_paths
+
+MAX_OUTPUT_FILES = 200_000
+
+
+def outputs_under(run: Run, folder: str) -> QuerySet[OutputFile]:
+    """`folder` is empty or ends in a slash."""
+    # Not `startswith`, which ignores case on SQLite.
+    return (
+        run.outputs.alias(start=Left("path", len(folder))).filter(start=folder)
+        if folder
+        else run.outputs.all()
+    )
+
+
+@transaction.atomic
+def record_outputs(replica: Replica, files: list[FileEntry], removed: list[str]) -> None:
+    run = replica.attempt.run
+    check_paths(files)
+    if strays := [file.path for file in files if not file.path.startswith(("output/", "model/"))]:
+        raise Refused.because(f"{strays[0]} is in neither output/ nor model/.", field="files")
+    require_blobs(run.project.organization_id, files)
+    prefix, now = _prefix(run, replica.name), timezone.now()
+    run.outputs.filter(path__in=[prefix + path for path in removed]).delete()
+    OutputFile.objects.bulk_create(
+        [
+            OutputFile(
+                run=run,
+                path=prefix + file.path,
+                sha256=file.sha256,
+                size=file.size,
+                executable=file.executable,
+                updated_at=now,
+            )
+            for file in files
+        ],
+        update_conflicts=True,
+        unique_fields=["run", "path"],
+        update_fields=["sha256", "size", "executable", "updated_at"],
+    )
+    if run.outputs.count() > MAX_OUTPUT_FILES:
+        raise TooLarge.because(f"A run may leave at most {MAX_OUTPUT_FILES:,} files.", field="files")
+
+
+def outputs_to_restore(replica: Replica) -> list[FileEntry]:
+    run = replica.attempt.run
+    prefix = _prefix(run, replica.name)
+    files = outputs_under(run, f"{prefix}output/")
+    return [replace(file.entry, path=file.path.removeprefix(prefix)) for file in files]
+
+
+def forget_models(run: Run) -> None:
+    """An attempt starts with an empty model folder, so that a model is never a mix of two attempts'."""
+    for slot in slots_of(run.spec):
+        outputs_under(run, _prefix(run, f"{slot.role}-{slot.number}") + "model/").delete()
+
+
+def _prefix(run: Run, replica_name: str) -> str:
+    several = sum(role.replicas for role in run.spec.resolved_roles().values()) > 1
+    return f"{replica_name}/" if several else ""

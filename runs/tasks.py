@@ -1,0 +1,39 @@
+"""Dropping or doubling any of these changes speed alone."""
+
+from celery import shared_task
+from django.db.models import Q
+from django.utils import timezone
+
+from compute.models import QueueEntry
+from runs.lifecycle.admission import admit_from_queue
+from runs.lifecycle.reconciler import reconcile_run
+from runs.metrics.folding import fold_run
+from runs.models import Run, Tracking
+from runs.nudges import nudge
+
+
+@shared_task
+def admit(group_id: str) -> None:
+    admit_from_queue(group_id)
+
+
+@shared_task
+def reconcile(run_id: str) -> None:
+    reconcile_run(run_id)
+
+
+@shared_task
+def fold(run_id: str) -> None:
+    fold_run(run_id)
+
+
+@shared_task
+def sweep() -> None:
+    now = timezone.now()
+    unleased = Q(lease=None) | Q(leased_until__lte=now)
+    for run_id in Run.objects.filter(unleased, due_at__lte=now).values_list("pk", flat=True):
+        nudge("reconcile", run_id)
+    for group_id in QueueEntry.objects.values_list("group", flat=True).distinct():
+        nudge("admit", group_id)
+    for run_id in Tracking.objects.filter(fold_due_at__lte=now).values_list("pk", flat=True):
+        nudge("fold", run_id)
