@@ -3,7 +3,7 @@
 import base64
 import secrets
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import environ
 
@@ -19,6 +19,7 @@ TRAINING_TEMPLATES = ASSETS / "training_templates"
 HOME = prepare_home(env.str("RUNYARD_HOME", "~/.runyard"))
 CACHE_DIR = Path(env.str("RUNYARD_CACHE_DIR", str(HOME / "cache"))).expanduser().resolve()
 STORAGE_URL = env.str("RUNYARD_STORAGE_URL", (HOME / "files").as_uri())
+STORAGE_FOLDER = Path(unquote(urlsplit(STORAGE_URL).path)) if STORAGE_URL.startswith("file:") else None
 # `up` fills this in from --host and --port when it is not set.
 PUBLIC_URL = env.str("RUNYARD_PUBLIC_URL", "").rstrip("/")
 BUBBLEWRAP = env.str("RUNYARD_BUBBLEWRAP", "bwrap")
@@ -151,9 +152,14 @@ SPECTACULAR_SETTINGS = {
     ],
 }
 
-CELERY_BROKER_URL = "memory://"
+CELERY_BROKER_URL = "memory://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
 CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+# At its prefetch limit, a worker on a polled broker sleeps for seconds.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
+# How long a run waits for a worker that died while reconciling it.
+LEASE_SECONDS = env.float("RUNYARD_LEASE_SECONDS", 60)
 
 LOGGING = {
     "version": 1,

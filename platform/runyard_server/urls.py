@@ -1,6 +1,10 @@
 from django.urls import include, path
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from runyard_server.health import healthz
 
 api = [
+    path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("", include("accounts.api.urls")),
     path("", include("storage.api.urls")),
     path("", include("compute.api.urls")),
@@ -9,9 +13,15 @@ api = [
 ]
 
 urlpatterns = [
+    path("healthz", healthz, name="healthz"),
+    path("agent/v1/", include("runs.agent_api.urls")),
     path("api/v1/", include(api)),
     path("", include("accounts.pages.urls")),
     path("", include("compute.pages.urls")),
     path("", include("jobstore.pages.urls")),
     path("", include("runs.pages.urls")),
 ]
+
+handler400 = "accounts.pages.errors.bad_request"
+handler404 = "accounts.pages.errors.not_found"
+handler500 = "accounts.pages.errors.server_error"

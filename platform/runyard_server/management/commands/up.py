@@ -1,0 +1,113 @@
+import fcntl
+import gc
+import ipaddress
+import os
+import socket
+import sys
+from typing import IO, Any
+
+import uvicorn
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.urls import get_resolver
+
+from accounts.errors import Refused
+from compute.backends.local.backend import LocalBackend, prepare_environment
+from compute.backends.local.plans import address_file
+from compute.environments import find_environment
+from runs.lifecycle.leases import forget_leases
+from runyard_server import installation
+from runyard_server.background import start_background_work
+from runyard_server.home import write_private
+
+
+class Command(BaseCommand):
+    help = "Set up or upgrade the installation, and serve it. Runs go on when the server stops."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--home", metavar="DIR", help="for the database, keys and files (~/.runyard)")
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
+        parser.add_argument("--port", type=int, default=8000, help="0 takes any that is free (8000)")
+        parser.add_argument(
+            "--prepare",
+            action="append",
+            default=[],
+            metavar="ENVIRONMENT",
+            help="install an environment now, so that its first run need not",
+        )
+
+    def handle(self, *, host: str, port: int, prepare: list[str], **options: Any) -> None:
+        with _home_lock(), _listen(host, port) as listener:
+            _announce_address(host, listener)
+            installation.migrate()
+            installation.set_up()
+            forget_leases()
+            for name in prepare:
+                self._prepare(name)
+
+            from runyard_server.asgi import application
+
+            get_resolver().reverse_dict  # noqa: B018  (imports every view now, and not in the first request)
+            start_background_work()
+            gc.freeze()
+            self._greet()
+            config = uvicorn.Config(
+                application, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=3
+            )
+            try:
+                uvicorn.Server(config).run([listener])
+            except KeyboardInterrupt:
+                # Nothing here is worth waiting for: work that is cut short is redone at the next start.
+                os._exit(0)
+
+    def _prepare(self, name: str) -> None:
+        try:
+            fault = prepare_environment(find_environment(name), sys.stdout)
+        except Refused as refused:
+            raise CommandError(str(refused)) from None
+        if fault:
+            self.stderr.write(f"{fault}\nThe first run that needs it will try again.")
+
+    def _greet(self) -> None:
+        self.stdout.write(f"\nRunyard is at {settings.PUBLIC_URL}, with its data in {settings.HOME}")
+        if restriction := LocalBackend().restriction():
+            self.stdout.write(f"{restriction} Only instance admins may launch here.")
+        admin = installation.first_admin()
+        if admin and not admin.has_usable_password():
+            self.stdout.write(f"\nSign in (this link works once):\n  {installation.sign_in_url(admin)}\n")
+        self.stdout.flush()
+
+
+def _home_lock() -> IO[str]:
+    lock = open(settings.HOME / "server.lock", "w")  # noqa: SIM115  (the caller closes it)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise CommandError(f"Another server is using {settings.HOME}. Stop it, or pass --home.") from None
+    return lock
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host}, port {port}: {error}. See --host and --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _announce_address(host: str, listener: socket.socket) -> None:
+    bound, port = listener.getsockname()[:2]
+    everywhere = ipaddress.ip_address(bound).is_unspecified
+    if everywhere:
+        host = "::1" if ":" in bound else "127.0.0.1"
+    direct = f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS += ["*" if everywhere and not settings.PUBLIC_URL else direct]
+    settings.PUBLIC_URL = (
+        settings.PUBLIC_URL or f"http://{socket.gethostname() if everywhere else direct}:{port}"
+    )
+    address_file().parent.mkdir(exist_ok=True)
+    write_private(address_file(), f"http://{direct}:{port}")

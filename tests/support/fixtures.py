@@ -1,0 +1,57 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.server import Server
+
+
+@pytest.fixture(scope="session")
+def environment_cache(tmp_path_factory):
+    """Shared by every server of a test run, so that each environment is installed once."""
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session")
+def _shared_server(tmp_path_factory, environment_cache):
+    with Server(tmp_path_factory.mktemp("server") / "home", cache=environment_cache).start() as server:
+        yield server
+
+
+@pytest.fixture
+def server(_shared_server):
+    """A running server with nothing live on it. Other tests' finished runs are there."""
+    yield _shared_server
+    _shared_server.stop_everything()
+
+
+@pytest.fixture
+def new_server(tmp_path, environment_cache):
+    """`new_server(env=…)` starts one of the test's own, to kill or to reconfigure."""
+    with ExitStack() as servers:
+
+        def start(home=tmp_path / "home", **options):
+            return servers.enter_context(Server(home, cache=environment_cache, **options).start())
+
+        yield start
+
+
+@pytest.fixture
+def store(db):
+    """The built-in templates, for tests that run in this process."""
+    from jobstore.builtin import list_builtin_templates
+
+    list_builtin_templates()
+
+
+@pytest.fixture
+def local_group(organization):
+    """For tests that run in this process. No background work runs there, so a launch stays queued."""
+    from compute.actions import create_local_group
+
+    return create_local_group(organization)
+
+
+@pytest.fixture
+def sandbox_assumed(monkeypatch):
+    """Lets members launch in this process, whether or not the machine has bubblewrap."""
+    monkeypatch.setattr("compute.backends.local.backend.LocalBackend.restriction", lambda self: None)

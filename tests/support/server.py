@@ -1,0 +1,158 @@
+"""A real `runyard-server up` in a process of its own, driven through its API."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+BIN = Path(sys.executable).parent
+ENDED = ("succeeded", "failed", "stopped")
+
+
+def eventually(check, timeout=120):
+    """The first true result. The timeout only keeps a broken test from hanging."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
+        time.sleep(0.05)
+    return result
+
+
+class Api:
+    """What one token can do."""
+
+    def __init__(self, url, token):
+        headers = {"Authorization": f"Bearer {token}"}
+        self.http = httpx.Client(base_url=f"{url}/api/v1", headers=headers, timeout=60, trust_env=False)
+
+    def call(self, method, path, **options):
+        response = self.http.request(method, path, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def get(self, path, **params):
+        return self.call("GET", path, params=params)
+
+    def post(self, path, **body):
+        return self.call("POST", path, json=body)
+
+    def upload(self, files):
+        """From {path: text} to a manifest. A file that starts with #! is executable."""
+        manifest = []
+        for path, text in files.items():
+            content = text.encode()
+            sha256 = hashlib.sha256(content).hexdigest()
+            self.call("PUT", f"/uploads/{sha256}", content=content)
+            manifest.append(
+                {"path": path, "sha256": sha256, "size": len(content), "executable": text.startswith("#!")}
+            )
+        return manifest
+
+    def launch(self, command=None, *, files=None, group=None, **spec):
+        """Returns the run's id."""
+        job = {"command": command, **spec}
+        return self.post("/runs", job=job, files=self.upload(files or {}), group=group)["id"]
+
+    def run(self, run_id):
+        return self.get(f"/runs/{run_id}")
+
+    def wait(self, run_id, *states, timeout=120):
+        """For one of `states`, by default for the end."""
+
+        def arrived():
+            run = self.run(run_id)
+            assert run["state"] in (states or ENDED) or run["state"] not in ENDED, (run, self.log(run_id))
+            return run["state"] in (states or ENDED) and run
+
+        return eventually(arrived, timeout)
+
+    def succeed(self, command, **spec):
+        """Runs a job that must succeed, and returns its log."""
+        run_id = self.launch(command, **spec)
+        self.wait(run_id, "succeeded")
+        return self.log(run_id)
+
+    def stop(self, run_id):
+        return self.post(f"/runs/{run_id}/stop")
+
+    def log(self, run_id, **params):
+        """The job's own lines, without those that tell of an environment being installed."""
+        lines = self.http.get(f"/runs/{run_id}/logs.txt", params=params).text.split("\n")[:-1]
+        return [line for line in lines if "the environment python" not in line]
+
+    def wait_for_line(self, run_id, line):
+        eventually(lambda: any(each.endswith(line) for each in self.log(run_id)))
+
+    def series(self, run_id, key, points=100_000):
+        return self.get(f"/runs/{run_id}/metrics/series", key=key, points=points)
+
+    def events(self, run_id):
+        return self.get(f"/runs/{run_id}/events", limit=1000)["results"]
+
+    def outputs(self, run_id):
+        paths = [file["path"] for file in self.get(f"/runs/{run_id}/outputs", limit=1000)["results"]]
+        return {path: self.http.get(f"/runs/{run_id}/outputs/{path}").content for path in paths}
+
+    def stop_everything(self):
+        for run in self.get("/runs", state=["queued", "starting", "running", "stopping"])["results"]:
+            self.stop(run["id"])
+            self.wait(run["id"])
+
+
+class Server(Api):
+    """Its API calls are the first instance admin's."""
+
+    def __init__(self, home, *, cache, env=None, program=BIN / "runyard-server"):
+        self.home, self.program, self.process = Path(home), program, None
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RUNYARD_", "DJANGO_"))}
+        self.env = {**inherited, "RUNYARD_CACHE_DIR": str(cache), **(env or {})}
+        self.output = self.home.with_name(f"{self.home.name}.log")
+
+    def start(self, *arguments, port=0):
+        with self.output.open("w") as output:
+            self.process = subprocess.Popen(
+                [self.program, "up", "--home", self.home, "--port", str(port), *arguments],
+                env=self.env,
+                cwd=self.home.parent,
+                stdout=output,
+                stderr=output,
+            )
+
+        def greeted():
+            assert self.process.poll() is None, self.output.read_text()
+            return "Runyard is at" in self.output.read_text()
+
+        eventually(greeted, timeout=600)
+        admin = json.loads((self.home / "admin.json").read_text())
+        self.url, self.token, self.project = admin["url"], admin["token"], admin["project"]
+        super().__init__(self.url, self.token)
+        assert self.http.get(f"{self.url}/healthz").status_code == 200
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def sign_in_link(self, *email):
+        command = [self.program, "sign-in-link", *email, "--home", self.home]
+        return subprocess.run(
+            command, env=self.env, capture_output=True, text=True, check=True
+        ).stdout.strip()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        # An agent waits for its server for ever, so no run may be left behind.
+        if self.process.poll() is not None:
+            self.start()
+        try:
+            self.stop_everything()
+        finally:
+            self.kill()
+        assert "Traceback" not in self.output.read_text(), self.output.read_text()
