@@ -77,6 +77,9 @@ class OrganizationQuerySet(models.QuerySet["Organization"]):
     def visible_to(self, user: User) -> Self:
         return self.filter(pk__in=Membership.objects.held_by(user).values("organization"))
 
+    def tenants(self) -> Self:
+        return self.exclude(pk=BUILTIN_ORGANIZATION_ID)
+
     def with_has_admin(self) -> Self:
         admins = Membership.objects.organization_admins().filter(organization=OuterRef("pk"))
         return self.annotate(has_admin=Exists(admins))

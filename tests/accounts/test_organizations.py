@@ -1,6 +1,6 @@
 import re
 
-from accounts.models import Membership, Organization, Role
+from accounts.models import BUILTIN_ORGANIZATION_ID, Membership, Organization, Role
 
 NEW = {"name": "Initech", "admin_email": "boss@example.com"}
 PROJECTS = "/p/acme/vision/settings/projects"
@@ -76,3 +76,12 @@ def test_projects_carry_the_highest_role_that_covers_them(api, member, project, 
         Membership.objects.create(user=member, organization=scope.organization, project=scope, role=role)
     rows = api(member).get("/api/v1/projects").json()["results"]
     assert {row["path"]: row["role"] for row in rows} == {"acme/vision": "admin", "acme/language": "member"}
+
+
+def test_owner_of_the_built_in_templates_is_not_listed_and_gets_no_admin(api, browser_of, instance_admin):
+    Organization.objects.get_or_create(pk=BUILTIN_ORGANIZATION_ID, defaults={"name": "x", "slug": "x"})
+    address = f"/organizations/{BUILTIN_ORGANIZATION_ID}/invitation"
+    assert BUILTIN_ORGANIZATION_ID not in api(instance_admin).get("/api/v1/organizations").text
+    assert address not in browser_of(instance_admin).get("/organizations").text
+    assert api(instance_admin).post(f"/api/v1{address}", NEW).status_code == 404
+    assert browser_of(instance_admin).post(address, NEW).status_code == 404

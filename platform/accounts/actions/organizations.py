@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Manager
 from django.utils.text import slugify
 
-from accounts.access import require_instance_admin, require_role
+from accounts.access import find, require_instance_admin, require_role
 from accounts.actions.invitations import issue_invitation
 from accounts.actions.members import lock_organization
 from accounts.errors import Conflict
@@ -31,6 +31,7 @@ def create_organization(name: str, admin_email: str, *, actor: User) -> tuple[Or
 def invite_first_admin(organization: Organization, email: str, *, actor: User) -> str:
     """Replaces a link that was lost, expired or misaddressed. Once a tenant has an admin, it is theirs."""
     require_instance_admin(actor)
+    find(Organization.objects.tenants(), "organization", pk=organization.pk)
     lock_organization(organization.pk)
     if organization.memberships.exists():
         raise Conflict.because(f"{organization.name} has an admin.", cure="Ask them to send the invitation.")

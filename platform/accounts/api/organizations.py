@@ -43,7 +43,7 @@ class OrganizationsView(ApiView):
         responses=OrganizationSerializer(many=True),
     )
     def get(self, request: Request) -> Response:
-        everyone = Organization.objects.all()
+        everyone = Organization.objects.tenants()
         return self.listing(everyone if self.user.is_instance_admin else everyone.visible_to(self.user))
 
     @extend_schema(
@@ -64,6 +64,6 @@ class FirstAdminView(ApiView):
     )
     def post(self, request: Request, organization_id: str) -> Response:
         require_instance_admin(self.user)
-        organization = find(Organization.objects.all(), "organization", pk=organization_id)
+        organization = find(Organization.objects.tenants(), "organization", pk=organization_id)
         email = self.body(FirstAdminSerializer)["admin_email"]
         return _invited(organization, invite_first_admin(organization, email, actor=self.user))

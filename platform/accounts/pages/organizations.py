@@ -66,7 +66,7 @@ def organizations(request: HttpRequest) -> HttpResponse:
 @form_page
 def first_admin(request: HttpRequest, organization_id: str) -> HttpResponse:
     require_instance_admin(user_of(request))
-    organization = find(Organization.objects.all(), "organization", pk=organization_id)
+    organization = find(Organization.objects.tenants(), "organization", pk=organization_id)
     form, link = FirstAdminForm(posted(request)), None
     if form.is_valid():
         with problems_shown_in(form):
@@ -76,6 +76,6 @@ def first_admin(request: HttpRequest, organization_id: str) -> HttpResponse:
 
 
 def _organizations_tab(request: HttpRequest, form: forms.Form, **context: object) -> HttpResponse:
-    everyone = Organization.objects.with_has_admin().order_by("created_at")
+    everyone = Organization.objects.tenants().with_has_admin().order_by("created_at")
     project = last_project(request, projects_of(request))
     return render_tab(request, project, "organizations", form, organizations=everyone, **context)
