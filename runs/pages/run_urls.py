@@ -1,4 +1,13 @@
-from django.http import HttpResponse
 from django.urls import path
 
-urlpatterns = [path("runs/<str:id>", lambda request, id: HttpResponse(), name="run")]
+from runs.pages import run
+
+urlpatterns = [
+    path("runs/<str:id>", run.metrics, name="run"),
+    path("runs/<str:id>/logs", run.logs, name="run-logs"),
+    path("runs/<str:id>/events", run.events, name="run-events"),
+    path("runs/<str:id>/outputs", run.outputs, name="run-outputs"),
+    path("runs/<str:id>/configuration", run.configuration, name="run-configuration"),
+    path("runs/<str:id>/stop", run.stop, name="run-stop"),
+    path("runs/<str:id>/launch-again", run.again, name="run-launch-again"),
+]

@@ -1,0 +1,105 @@
+"""The Run page: a view for each tab, and its two buttons."""
+
+import json
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from accounts.access import require_role, user_of
+from accounts.errors import Refused
+from accounts.models import Role
+from jobstore.pages.highlight import highlighted
+from jobstore.pages.source import source_context
+from runs.finders import plotly_script
+from runs.launch import launch_again
+from runs.lifecycle.stopping import request_stop
+from runs.lifecycle.workloads import slots_of
+from runs.lookups import find_run
+from runs.models import Replica, Run
+from runs.pages.run_frame import TABS, is_refresh, render_tab
+from runs.pages.run_outputs import file_context, folder_context
+
+MAX_EVENTS = 1000
+
+
+@require_safe
+def metrics(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    return render_tab(request, run, "metrics", plotly=plotly_script(), replicas=_replica_names(run))
+
+
+@require_safe
+def logs(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    attempts = [str(number) for number in range(1, run.attempt + 1)]
+    return render_tab(request, run, "logs", replicas=_replica_names(run), attempts=attempts)
+
+
+@require_safe
+def events(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    latest = list(run.events.order_by("-pk")[: MAX_EVENTS + 1])
+    return render_tab(request, run, "events", events=latest[:MAX_EVENTS][::-1], cut=len(latest) > MAX_EVENTS)
+
+
+@require_safe
+def outputs(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    if path := request.GET.get("file"):
+        return render_tab(request, run, "outputs", **file_context(run, path))
+    folder = request.GET.get("folder", "").strip("/")
+    return render_tab(request, run, "outputs", **folder_context(run, folder, request.GET.get("page")))
+
+
+@require_safe
+def configuration(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    replicas = Replica.objects.filter(attempt__run=run).select_related("attempt")
+    context: dict[str, object] = {"placed": replicas.order_by("-attempt__number", "rank")}
+    if not is_refresh(request):
+        context |= source_context(run.version, request.GET.get("file"))
+        context |= {
+            "parameters": [(name, _as_written(value)) for name, value in run.parameters.items()],
+            "roles": [
+                (name, role, role.resources.to_data()) for name, role in run.spec.resolved_roles().items()
+            ],
+            "variables": list(run.spec.env.items()),
+            "spec_yaml": (spec_yaml := run.spec.to_yaml()),
+            "spec_html": highlighted(spec_yaml, "job.yaml"),
+        }
+    return render_tab(request, run, "configuration", **context)
+
+
+@require_POST
+def stop(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    request_stop(run, actor=user_of(request))
+    return _back(request, run)
+
+
+@require_POST
+def again(request: HttpRequest, id: str) -> HttpResponse:
+    user = user_of(request)
+    run = find_run(user, id)
+    require_role(user, run.project, Role.MEMBER)
+    try:
+        return redirect(launch_again(run, actor=user))
+    except Refused as refused:
+        for problem in refused.problems:
+            messages.error(request, f"It was not launched. {problem.message} {problem.cure or ''}".rstrip())
+        return _back(request, run)
+
+
+def _back(request: HttpRequest, run: Run) -> HttpResponse:
+    return redirect(reverse(TABS.get(request.POST.get("tab", ""), "run"), args=[run.pk]))
+
+
+def _replica_names(run: Run) -> list[str]:
+    return [f"{slot.role}-{slot.number}" for slot in slots_of(run.spec)]
+
+
+def _as_written(value: object) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,71 @@
+"""What every tab of the Run page has: the header, and the explanation under it."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from accounts.access import has_role, user_of
+from accounts.models import Role
+from accounts.pages.scope import remember_project
+from runs.logs.store import Log
+from runs.logs.text import without_colours
+from runs.models import Replica, Run
+
+TABS = {
+    "metrics": "run",
+    "logs": "run-logs",
+    "events": "run-events",
+    "outputs": "run-outputs",
+    "configuration": "run-configuration",
+}
+EXCERPT_LINES = 8
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    replica: str | None  # None where no replica is to blame, as at a time limit
+    text: str
+
+
+def is_refresh(request: HttpRequest) -> bool:
+    """An open page asks its own address, with `live`, for the parts that change."""
+    return "live" in request.GET
+
+
+def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> HttpResponse:
+    if not is_refresh(request):
+        remember_project(request, run.project)
+    frame = {
+        "frame": "runs/run/refresh.html" if is_refresh(request) else "runs/run/page.html",
+        "run": run,
+        "project": run.project,
+        "section": "runs",
+        "tab": tab,
+        "tabs": TABS,
+        "may_act": has_role(user_of(request), run.project, Role.MEMBER),
+        "duration": None if run.duration is None else _in_units(run.duration),
+        "excerpt": _last_words(run) if run.failure_cause else None,
+    }
+    return render(request, f"runs/run/{tab}.html", frame | context)
+
+
+def _last_words(run: Run) -> Excerpt:
+    # A run fails with the message of the replica that failed first.
+    replicas = Replica.objects.filter(attempt__run=run, attempt__number=run.attempt)
+    culprit = replicas.filter(message=run.failure_message).first()
+    name = culprit.name if culprit else None
+    lines = list(islice(Log(run, replica=name, attempt=run.attempt).before(), EXCERPT_LINES))
+    return Excerpt(name, "\n".join(without_colours(line.text) for line in reversed(lines)))
+
+
+def _in_units(duration: timedelta) -> str:
+    """As static/js/run/header.js writes it."""
+    minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h {minutes:02}m {seconds:02}s"
+    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
