@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 
 from accounts.access import find, require_instance_admin
-from accounts.models import BUILTIN_ORGANIZATION_ID, Organization, User
+from accounts.models import Organization, User
 from compute.models import ResourceGroup
 
 
@@ -11,4 +11,4 @@ def find_group(user: User, name: str) -> ResourceGroup:
 
 def all_tenants(user: User) -> QuerySet[Organization]:
     require_instance_admin(user)
-    return Organization.objects.exclude(pk=BUILTIN_ORGANIZATION_ID).order_by("name")
+    return Organization.objects.tenants().order_by("name")

@@ -15,7 +15,7 @@ def is_model(card: Card, gpu_type: str | None) -> bool:
 
 def _words(model: str) -> set[str]:
     in_gigabytes = re.sub(r"(?<=\d)gi?b\b", "g", model.lower())
-    return set(re.findall(r"[a-z]+(?=\d{4})|[a-z0-9]+", in_gigabytes))  # RTX4090 is RTX 4090
+    return set(re.findall(r"[a-z]+(?=\d{4})|[^\W_]+", in_gigabytes))  # RTX4090 is RTX 4090
 
 
 @dataclass(frozen=True)

@@ -6,5 +6,7 @@ urlpatterns = [
     path("job-schema", views.JobSchema.as_view(), name="api-job-schema"),
     path("templates", views.Templates.as_view(), name="api-templates"),
     path("templates/<str:slug>", views.TemplateDetail.as_view(), name="api-template"),
-    path("templates/<str:slug>/files/<path:path>", views.TemplateFile.as_view(), name="api-template-file"),
+    path(
+        "templates/<str:slug>/files/<file_path:path>", views.TemplateFile.as_view(), name="api-template-file"
+    ),
 ]

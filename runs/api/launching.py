@@ -9,7 +9,8 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from accounts.access import find_project, require_role, user_of
+from accounts.access import find_project, require_role
+from accounts.api.base import PROJECT_HELP, ApiView
 from accounts.errors import Refused
 from accounts.models import Project, Role
 from jobstore.lookups import find_template
@@ -27,13 +28,8 @@ IDEMPOTENCY_KEY = OpenApiParameter(
 )
 
 
-class ProjectChoiceSerializer(serializers.Serializer):
-    project = serializers.CharField(
-        required=False, allow_null=True, help_text="ORGANIZATION/PROJECT; optional if you have only one."
-    )
-
-
-class LaunchSerializer(ProjectChoiceSerializer):
+class LaunchSerializer(serializers.Serializer):
+    project = serializers.CharField(required=False, allow_null=True, help_text=PROJECT_HELP)
     template = serializers.CharField(
         required=False, help_text="A slug. Its code runs, and by default its spec."
     )
@@ -88,15 +84,11 @@ class LaunchRequest:
     group: str | None
 
     @classmethod
-    def read(cls, request: Request) -> Self:
-        user = user_of(request)
-        choice = ProjectChoiceSerializer(data=request.data)
-        choice.is_valid(raise_exception=True)
-        project = find_project(user, choice.validated_data.get("project"))
+    def read(cls, view: ApiView) -> Self:
+        user = view.user
+        project = find_project(user, view.named("project"))
         require_role(user, project, Role.MEMBER)
-        serializer = LaunchSerializer(data=request.data)
-        serializer.is_valid(raise_exception=True)
-        body = serializer.validated_data
+        body = view.body(LaunchSerializer)
 
         template = find_template(user, body["template"]) if "template" in body else None
         if "job_file" in body:
@@ -107,7 +99,8 @@ class LaunchRequest:
             file = JobFile("runyard", spec_from_data(body["job"]))
         check_manifest(files := body.get("files", []))
         spec = file.spec.with_settings(body["settings"]).with_parameters(body["parameters"])
-        return cls(project, template or Draft(file.spec, files), file, spec, body.get("group"))
+        named = file.spec.with_settings({"name": file.spec.name or spec.name})
+        return cls(project, template or Draft(named, files), file, spec, body.get("group"))
 
 
 def idempotency_of(request: Request) -> Idempotency:

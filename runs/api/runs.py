@@ -40,7 +40,7 @@ class Runs(ApiView):
     )
     def post(self, request: Request) -> Response:
         """Launch a template, or a job with its uploaded code."""
-        asked = LaunchRequest.read(request)
+        asked = LaunchRequest.read(self)
         run = launch(
             asked.project,
             asked.source,
@@ -58,7 +58,7 @@ class LaunchPreview(ApiView):
     @extend_schema(request=LaunchSerializer)
     def post(self, request: Request) -> Response:
         """What the same body would launch. It stores nothing, and its files need not be uploaded yet."""
-        asked = LaunchRequest.read(request)
+        asked = LaunchRequest.read(self)
         preview = preview_launch(asked.project, asked.spec, asked.group, actor=self.user)
         return self.reply(
             {

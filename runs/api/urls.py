@@ -15,7 +15,7 @@ urlpatterns = [
     path("runs/<str:id>/metrics/series", metrics.MetricSeries.as_view(), name="api-run-series"),
     path("runs/<str:id>/outputs", files.Outputs.as_view(), name="api-run-outputs"),
     path("runs/<str:id>/outputs.tar", files.OutputArchive.as_view(), name="api-run-output-archive"),
-    path("runs/<str:id>/outputs/<path:path>", files.Output.as_view(), name="api-run-output"),
+    path("runs/<str:id>/outputs/<file_path:path>", files.Output.as_view(), name="api-run-output"),
     path("runs/<str:id>/code", files.Code.as_view(), name="api-run-code"),
-    path("runs/<str:id>/code/<path:path>", files.CodeFile.as_view(), name="api-run-code-file"),
+    path("runs/<str:id>/code/<file_path:path>", files.CodeFile.as_view(), name="api-run-code-file"),
 ]

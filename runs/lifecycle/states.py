@@ -20,7 +20,8 @@ class IllegalMove(Exception):
 
 def locked_run(run_id: str) -> Run:
     # Without `no_key`, PostgreSQL would make every batch's foreign keys wait for this lock.
-    return Run.objects.select_for_update(no_key=True).get(pk=run_id)
+    run: Run = Run.objects.select_for_update(no_key=True).get(pk=run_id)
+    return run
 
 
 def move(run: Run, state: State, message: str, *, actor: User | None = None) -> None:

@@ -29,6 +29,15 @@ class Curve:
     points: Points
 
 
+@dataclass(frozen=True)
+class _Extent:
+    pk: int
+    attempt: int
+    count: int
+    min_step: int
+    max_step: int
+
+
 def summaries(run: Run) -> list[Summary]:
     def read() -> list[Summary]:
         rows = Series.objects.filter(run=run).values_list("key", "count", "last_step", "last_value")
@@ -58,7 +67,7 @@ def _between_folds(run: Run, read: Callable[[], T]) -> T:
 
 def _curve(run: Run, key: str, size: int, first: int, last: int) -> Curve | None:
     stored = SeriesChunk.objects.filter(series__run=run, series__key=key).order_by("pk")
-    chunks = list(stored.values_list("pk", "attempt", "count", "min_step", "max_step", named=True))
+    chunks = [_Extent(*row) for row in stored.values_list(*_Extent.__annotations__)]
     tail = by_source(batches_of(run.pk), key)
     if not chunks and not tail:
         return None

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 
 BIN = Path(sys.executable).parent
 ENDED = ("succeeded", "failed", "stopped")
@@ -23,6 +24,12 @@ def eventually(check, timeout=120):
     return result
 
 
+def processes_of(run):
+    """Those that have the run's id in their environment."""
+    found = psutil.process_iter(["environ"])
+    return [each for each in found if (each.info["environ"] or {}).get("RUNYARD_RUN_ID") == run]
+
+
 class Api:
     """What one token can do."""
 
@@ -35,10 +42,10 @@ class Api:
         assert response.is_success, response.text
         return response.json() if response.content else None
 
-    def get(self, path, **params):
+    def get(self, path, /, **params):
         return self.call("GET", path, params=params)
 
-    def post(self, path, **body):
+    def post(self, path, /, **body):
         return self.call("POST", path, json=body)
 
     def upload(self, files):

@@ -44,7 +44,7 @@ def _pip_configuration() -> dict[str, str]:
     if named == os.devnull:
         return {}
     user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", Path.home() / ".pip/pip.conf", user / "pip/pip.conf"]
+    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", f"{Path.home()}/.pip/pip.conf", f"{user}/pip/pip.conf"]
     parser = configparser.RawConfigParser()
     parser.read([*files, named])
     return {

@@ -1,16 +1,14 @@
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.access import require_role
-from accounts.api.base import ApiView
+from accounts.api.base import PROJECT_PARAMETER, ApiView
 from accounts.models import Role
 from storage.api.serializers import MissingSerializer, OfferSerializer
 from storage.blobs import missing_blobs, store_blob
 from storage.snapshots import check_snapshot_size
-
-PROJECT = OpenApiParameter("project", description="ORGANIZATION/PROJECT; optional if you have only one.")
 
 
 class UploadView(ApiView):
@@ -21,7 +19,7 @@ class UploadView(ApiView):
 
 
 class Uploads(UploadView):
-    @extend_schema(parameters=[PROJECT], request=OfferSerializer, responses=MissingSerializer)
+    @extend_schema(parameters=[PROJECT_PARAMETER], request=OfferSerializer, responses=MissingSerializer)
     def post(self, request: Request) -> Response:
         """Offer files by their hashes, and learn which the organization does not have yet."""
         organization_id = self.organization_id()
@@ -31,7 +29,9 @@ class Uploads(UploadView):
 
 class Upload(UploadView):
     @extend_schema(
-        parameters=[PROJECT], request={"application/octet-stream": OpenApiTypes.BINARY}, responses={204: None}
+        parameters=[PROJECT_PARAMETER],
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={204: None},
     )
     def put(self, request: Request, sha256: str) -> Response:
         """Send one file's bytes, with a Content-Length."""

@@ -1,0 +1,154 @@
+import random
+from collections import Counter
+
+import pytest
+
+from compute.scheduler import (
+    Admit,
+    Card,
+    Node,
+    Placement,
+    Queued,
+    Request,
+    Snapshot,
+    Wait,
+    schedule,
+    why_never,
+)
+
+GIB = 2**30
+
+
+def node(name="a", *, gpus=0, cpus=64, memory=512, model="NVIDIA A100-SXM4-80GB", shares=False):
+    return Node(name, cpus * 1000, memory * GIB, tuple(Card(index, model) for index in range(gpus)), shares)
+
+
+def request(gpus=0, cpus=0, memory=0, gpu_type=None):
+    return Request(round(gpus * 1000), gpu_type, round(cpus * 1000), memory * GIB)
+
+
+def queued(owner, replicas=1, priority=0, **resources):
+    return Queued(owner, (request(**resources),) * replicas, priority)
+
+
+def decide(nodes, *queue, held=()):
+    return {each.owner: each for each in schedule(Snapshot(tuple(nodes), tuple(held), queue))}
+
+
+def admitted(decisions):
+    return [owner for owner, decision in decisions.items() if isinstance(decision, Admit)]
+
+
+def test_second_run_waits_for_the_gpus_that_the_first_took():
+    decisions = decide([node(gpus=8)], queued("first", gpus=6), queued("second", gpus=4))
+    assert decisions["first"].placements[0].cards == (0, 1, 2, 3, 4, 5)
+    assert decisions["second"] == Wait("second", "It needs 4 GPUs, and the group has 2 GPUs free.")
+
+
+def test_small_run_does_not_pass_a_large_one_that_waits():
+    held = [Placement(request(cpus=3), "a")]
+    decisions = decide([node(cpus=4)], queued("large", cpus=4), queued("small", cpus=1), held=held)
+    assert decisions["small"] == Wait("small", "1 run is ahead of it in the queue.")
+
+
+def test_run_passes_one_that_waits_for_something_else():
+    held = [Placement(request(gpus=1), "a", (0,))]
+    queue = queued("gpu", gpus=1), queued("cpu", cpus=1), queued("nothing")
+    assert admitted(decide([node(gpus=1)], *queue, held=held)) == ["cpu", "nothing"]
+
+
+def test_priority_comes_before_age():
+    queue = queued("low", cpus=1, priority=-1), queued("normal", cpus=1), queued("high", cpus=1, priority=1)
+    assert admitted(decide([node(cpus=2)], *queue)) == ["high", "normal"]
+
+
+def test_replicas_start_together_or_not_at_all():
+    held = [Placement(request(gpus=1), "b", (0,))]
+    decisions = decide([node("a", gpus=2), node("b", gpus=2)], queued("gang", 2, gpus=2), held=held)
+    assert admitted(decisions) == []
+
+
+def test_run_whose_nodes_are_gone_holds_nobody_up():
+    decisions = decide([node(cpus=2)], queued("stranded", cpus=8), queued("next", cpus=1))
+    assert admitted(decisions) == ["next"]
+
+
+def test_shares_fill_one_card_before_the_next():
+    queue = [queued(str(number), gpus=0.25) for number in range(5)]
+    decisions = decide([node(gpus=2, shares=True)], *queue)
+    assert [decision.placements[0].cards for decision in decisions.values()] == [(0,)] * 4 + [(1,)]
+
+
+def test_small_run_goes_to_the_fuller_node():
+    held = [Placement(request(gpus=5), "b", (0, 1, 2, 3, 4))]
+    decisions = decide([node("a", gpus=8), node("b", gpus=8)], queued("small", gpus=2), held=held)
+    assert decisions["small"].placements == (Placement(request(gpus=2), "b", (5, 6)),)
+
+
+@pytest.mark.parametrize(
+    ("gpu_type", "model", "fits"),
+    [
+        ("A100-80G", "NVIDIA A100-SXM4-80GB", True),
+        ("a100", "NVIDIA-A100-PCIE-40GB", True),
+        ("A100-80G", "NVIDIA-A100-PCIE-40GB", False),
+        ("A10", "NVIDIA A100-SXM4-80GB", False),
+        ("RTX4090", "NVIDIA GeForce RTX 4090", True),
+        ("A6000", "NVIDIA RTX A6000", True),
+        ("英伟达", "NVIDIA RTX A6000", False),
+    ],
+)
+def test_gpu_type_names_models_as_people_write_them(gpu_type, model, fits):
+    assert (why_never([request(gpus=1, gpu_type=gpu_type)], [node(gpus=1, model=model)]) is None) == fits
+
+
+@pytest.mark.parametrize(
+    ("requests", "nodes", "reason"),
+    [
+        ([request(gpus=1)], [node()], "It needs a GPU, and the group has none."),
+        ([request(cpus=65)], [node()], "It needs 65 CPUs, and the group has 64 CPUs."),
+        ([request(cpus=40)] * 2, [node()], "It needs 80 CPUs, and the group has 64 CPUs."),
+        ([request(memory=600)], [node()], "It needs 600 GiB of memory, and the group has 512 GiB of memory."),
+        (
+            [request(gpus=0.5)],
+            [node(gpus=1)],
+            "It needs a share of a GPU, and the group has only whole ones.",
+        ),
+        ([request()], [], "The group has no nodes that are ready."),
+        (
+            [request(gpus=1, gpu_type="H100")],
+            [node(gpus=1, model="T4")],
+            "It needs a GPU of type H100, and the group has only T4.",
+        ),
+        (
+            [request(gpus=3)],
+            [node("a", gpus=2), node("b", gpus=2)],
+            "It needs 3 GPUs on one node, and no node has more than 2 GPUs.",
+        ),
+    ],
+)
+def test_what_can_never_fit_says_why(requests, nodes, reason):
+    assert why_never(requests, nodes) == reason
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nothing_is_ever_given_out_twice(seed):
+    dice = random.Random(seed)
+    nodes = [node(str(n), gpus=dice.choice([2, 8]), cpus=16, memory=64, shares=True) for n in range(3)]
+    queue = [
+        queued(
+            str(n), dice.randint(1, 3), gpus=dice.choice([0, 0.3, 1, 2]), cpus=dice.randint(0, 6), memory=8
+        )
+        for n in range(20)
+    ]
+    decisions = decide(nodes, *queue)
+    used = Counter()
+    for owner in admitted(decisions):
+        for placement in decisions[owner].placements:
+            assert len(set(placement.cards)) == placement.request.card_count
+            used[placement.node, "cpus"] += placement.request.milli_cpus / 16_000
+            used[placement.node, "memory"] += placement.request.memory / (64 * GIB)
+            for card in placement.cards:
+                used[placement.node, card] += placement.request.card_share / 1000
+    assert len(decisions) == len(queue)
+    assert used
+    assert max(used.values()) <= 1

@@ -1,0 +1,211 @@
+"""Races and outages, staged with a backend that does as the test says."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import IntegrityError
+from django.utils import timezone
+
+from compute.backends.base import Observation, StartRefused, Unreachable
+from compute.models import Allocation
+from runs import tasks
+from runs.lifecycle.leases import claim
+from runs.lifecycle.reconciler import reconcile_run
+from runs.lifecycle.states import IllegalMove, move
+from runs.lifecycle.stopping import request_stop
+from runs.models import Run, State
+from runs.nudges import wake
+
+
+class StagedBackend:
+    def __init__(self):
+        self.seen, self.calls, self.during = {}, [], {}
+        self.removable = True
+
+    def _called(self, name):
+        self.calls.append(name)
+        self.during.get(name, lambda: None)()
+
+    def start(self, workload):
+        self._called("start")
+        for replica in workload.replicas:
+            self.seen.setdefault(replica.name, Observation())
+
+    def observe(self, workload):
+        self._called("observe")
+        return dict(self.seen)
+
+    def stop(self, workload, *, force):
+        self._called("kill" if force else "stop")
+
+    def remove(self, workload):
+        self._called("remove")
+        if self.removable:
+            self.seen.clear()
+        return self.removable
+
+
+@pytest.fixture
+def backend(monkeypatch):
+    staged = StagedBackend()
+    monkeypatch.setattr("runs.lifecycle.reconciler.backend_for", lambda cluster: staged)
+    return staged
+
+
+@pytest.fixture
+def finish(backend, report):
+    def exit_with(run, code, rank=0, time=1000):
+        events = [{"kind": "phase", "phase": "command"}]
+        events.append({"kind": "exited", "phase": "command", "exit_code": code, "time": time})
+        report(run, rank, events=events)
+        backend.seen[f"worker-{rank}"] = Observation(True, code)
+
+    return exit_with
+
+
+def reconciled(run):
+    reconcile_run(run.pk)
+    run.refresh_from_db()
+    return run
+
+
+def raising(error):
+    def fail():
+        raise error
+
+    return fail
+
+
+def test_doubled_tasks_start_an_attempt_once(admitted_run, backend, local_group):
+    run = admitted_run()
+    for _ in range(3):
+        tasks.admit(local_group.pk)
+        tasks.reconcile(run.pk)
+    assert (backend.calls.count("start"), run.attempts.count(), Allocation.objects.count()) == (1, 1, 1)
+
+
+def test_second_live_attempt_cannot_exist(admitted_run):
+    with pytest.raises(IntegrityError):
+        admitted_run().attempts.create(number=2)
+
+
+def test_ended_run_cannot_move(admitted_run, backend, finish):
+    finish(run := reconciled(admitted_run()), 0)
+    with pytest.raises(IllegalMove):
+        move(reconciled(run), State.RUNNING, "")
+
+
+def test_worker_that_lost_its_lease_changes_nothing(admitted_run, backend, finish):
+    finish(run := reconciled(admitted_run()), 0)
+
+    def steal():
+        Run.objects.update(leased_until=timezone.now())
+        assert claim(run.pk)
+
+    backend.during["observe"] = steal
+    assert (reconciled(run).state, "remove" in backend.calls) == ("starting", False)
+
+
+def test_leased_run_is_left_to_its_worker(admitted_run, backend):
+    claim((run := admitted_run()).pk)
+    reconcile_run(run.pk)
+    assert backend.calls == []
+
+
+def test_change_during_a_step_is_handled_at_once(admitted_run, backend):
+    run = admitted_run()
+    backend.during["start"] = lambda: wake(run.pk)
+    reconcile_run(run.pk)
+    assert backend.calls == ["start", "observe", "observe"]
+
+
+@pytest.mark.parametrize("fault", [Unreachable("The cluster does not answer."), RuntimeError("a bug")])
+def test_unreachable_is_not_missing(admitted_run, backend, fault):
+    run = reconciled(admitted_run(max_restarts=3))
+    backend.during["observe"] = raising(fault)
+    reconciled(run)
+    assert (run.state, run.attempt, bool(run.waiting), run.due_at is not None) == ("starting", 1, True, True)
+    assert not {"stop", "kill", "remove"} & set(backend.calls)
+    backend.during.clear()
+    assert reconciled(run).waiting == ""
+
+
+def test_replica_that_vanished_is_lost_and_not_started_again(admitted_run, backend):
+    run = reconciled(admitted_run())
+    backend.seen.clear()
+    reconciled(run)
+    assert (run.state, run.failure_cause, backend.calls.count("start")) == ("failed", "lost", 1)
+
+
+def test_refused_start_fails_the_run_with_the_backends_words(admitted_run, backend):
+    backend.during["start"] = raising(StartRefused("The disk is full."))
+    run = reconciled(admitted_run())
+    assert (run.state, run.failure_cause, run.failure_message) == ("failed", "start", "The disk is full.")
+    assert not Allocation.objects.exists()
+
+
+def test_capacity_is_held_until_the_backend_confirms_removal(admitted_run, backend, finish):
+    finish(run := reconciled(admitted_run()), 3)
+    backend.removable = False
+    assert (reconciled(run).has_ended, Allocation.objects.count()) == (False, 1)
+    backend.seen.clear()  # its ending is on record already
+    backend.removable = True
+    assert (reconciled(run).failure_cause, Allocation.objects.count(), run.due_at) == ("command", 0, None)
+
+
+def test_stop_before_the_start_starts_nothing(admitted_run, backend, member):
+    request_stop(run := admitted_run(), actor=member)
+    assert (reconciled(run).state, "start" in backend.calls) == ("stopped", False)
+
+
+def test_run_that_finished_as_the_stop_came_has_succeeded(admitted_run, backend, finish, member):
+    finish(run := reconciled(admitted_run()), 0)
+    request_stop(run, actor=member)
+    assert reconciled(run).state == "succeeded"
+
+
+def test_stop_after_a_failure_prevents_the_restart(admitted_run, backend, finish, member):
+    finish(run := reconciled(admitted_run(nodes=2, max_restarts=1)), 1)
+    assert reconciled(run).state == "stopping"
+    request_stop(run, actor=member)
+    finish(run, 143, rank=1)
+    assert (reconciled(run).state, run.attempt) == ("stopped", 1)
+
+
+def test_run_names_the_replica_that_failed_first(admitted_run, backend, finish):
+    run = reconciled(admitted_run(nodes=2))
+    finish(run, 1, rank=0, time=2000)
+    finish(run, 7, rank=1, time=1000)
+    assert reconciled(run).failure_message == "The command of worker-1 failed with exit code 7."
+
+
+def test_agent_that_hangs_is_killed_after_the_grace(admitted_run, backend, member, monkeypatch):
+    request_stop(run := reconciled(admitted_run(stop_grace="5m")), actor=member)
+    began = timezone.now()
+    for minutes, call in [(0, "stop"), (4, "stop"), (6, "kill")]:
+        monkeypatch.setattr(timezone, "now", lambda minutes=minutes: began + timedelta(minutes=minutes))
+        reconcile_run(run.pk)
+        assert backend.calls[-1] == call
+
+
+def test_time_limit_covers_all_attempts_but_not_the_queue(admitted_run, backend, finish, report, monkeypatch):
+    clock = [timezone.now()]
+    monkeypatch.setattr(timezone, "now", lambda: clock[0])
+
+    def begin_and_run_for(minutes):
+        report(reconciled(run), events=[{"kind": "phase", "phase": "command"}])
+        reconciled(run)
+        clock[0] += timedelta(minutes=minutes)
+
+    run = admitted_run(time_limit="1h", max_restarts=5)
+    begin_and_run_for(40)
+    finish(run, 1)
+    assert reconciled(run).state == "queued"
+    clock[0] += timedelta(days=1)
+    tasks.admit(run.group_id)
+    begin_and_run_for(19)
+    assert reconciled(run).state == "running"
+    clock[0] += timedelta(minutes=2)
+    assert reconciled(run).state == "stopping"
+    finish(run, 143)
+    assert (reconciled(run).state, run.failure_cause, run.attempt) == ("failed", "time_limit", 2)
