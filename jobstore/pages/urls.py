@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from jobstore.pages import store, template
+
+urlpatterns = [
+    path("p/<str:organization>/<str:project>/store", store.store, name="store"),
+    path("p/<str:organization>/<str:project>/store/<str:slug>", template.template, name="template"),
+]

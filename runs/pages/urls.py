@@ -1,4 +1,9 @@
-from django.http import HttpResponse
-from django.urls import path
+from django.urls import include, path
 
-urlpatterns = [path("runs/<str:id>", lambda request, id: HttpResponse(), name="run")]
+from runs.pages import launch, runs
+
+urlpatterns = [
+    path("p/<str:organization>/<str:project>/store/<str:slug>/launch", launch.launch_page, name="launch"),
+    path("p/<str:organization>/<str:project>/runs", runs.runs, name="runs"),
+    path("", include("runs.pages.run_urls")),
+]

@@ -110,6 +110,11 @@
 
   document.addEventListener("submit", confirmFirst, { capture: true });
 
+  // Live parts rest while the tab is hidden, and leave selected text alone until the next poll.
+  const isSelected = (part) => !getSelection().isCollapsed && getSelection().containsNode(part, true);
+  on("htmx:beforeRequest", "[data-poll]", (_, event) => document.hidden && event.preventDefault());
+  on("htmx:oobBeforeSwap", "[data-keep-selection]", (part, event) => isSelected(part) && event.preventDefault());
+
   // A signed-out tab's polling is redirected to the sign-in page, which must not land in a fragment.
   document.addEventListener("htmx:beforeSwap", (event) => {
     if (new URL(event.detail.xhr.responseURL).pathname !== document.body.dataset.signIn) return;

@@ -5,7 +5,6 @@ from typing import Any
 
 from django import template
 from django.forms import BaseForm, BoundField
-from django.urls import NoReverseMatch
 from django.utils.html import format_html
 from django.utils.timezone import now
 
@@ -70,13 +69,6 @@ def copyable(text: str) -> dict[str, Any]:
     return {"text": text}
 
 
-def _url(name: str, project: Any) -> str:
-    try:
-        return project_url(name, project)
-    except NoReverseMatch:
-        return "/"
-
-
 @register.inclusion_tag("parts/sidebar.html", takes_context=True)
 def sidebar(context: template.RequestContext) -> dict[str, Any]:
     projects = projects_of(context.request)
@@ -86,6 +78,8 @@ def sidebar(context: template.RequestContext) -> dict[str, Any]:
         "user": context.request.user,
         "current": current,
         "section": section,
-        "links": [(name, label, _url(name, current)) for name, label in SECTIONS.items() if current],
-        "choices": [{"project": project, "url": _url(section or "store", project)} for project in projects],
+        "links": [(name, label, project_url(name, current)) for name, label in SECTIONS.items() if current],
+        "choices": [
+            {"project": project, "url": project_url(section or "store", project)} for project in projects
+        ],
     }

@@ -1,0 +1,17 @@
+from jobstore.spec import Parameter
+
+_KINDS = {"int": "Whole number", "float": "Number", "bool": "True or false", "str": "Text", "json": "JSON"}
+
+
+def kind_of(parameter: Parameter) -> str:
+    return _KINDS[parameter.type]
+
+
+def range_of(parameter: Parameter) -> str:
+    """The values allowed, in words. Empty if all of its type are."""
+    if parameter.choices:
+        return ", ".join(map(parameter.to_text, parameter.choices))
+    low, high = (parameter.to_text(bound).removesuffix(".0") for bound in (parameter.min, parameter.max))
+    if low and high:
+        return f"{low} to {high}"
+    return f"{low} or more" if low else high and f"{high} or less"

@@ -1,0 +1,78 @@
+"""A template: is this the one?"""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from accounts.access import has_role, user_of
+from accounts.models import Project, Role
+from accounts.pages.scope import in_project
+from compute.environments import environments
+from jobstore.lookups import find_template
+from jobstore.models import Template
+from jobstore.pages.markdown import rendered
+from jobstore.pages.parameters import kind_of, range_of
+from jobstore.pages.source import source_context
+from jobstore.spec import JobSpec, format_duration
+
+TABS = {
+    "description": "Description",
+    "source": "Source Code",
+    "configuration": "Configuration",
+    "versions": "Versions",
+}
+
+
+@require_safe
+@in_project
+def template(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
+    user = user_of(request)
+    found = find_template(user, slug)
+    tab = request.GET.get("tab", "source" if "file" in request.GET else "")
+    tab = tab if tab in TABS else "description"
+    context = {
+        "project": project,
+        "section": "store",
+        "template": found,
+        "spec": found.version.spec,
+        "tabs": TABS,
+        "tab": tab,
+        "command": f"runyard launch store:{found.slug}",
+        "may_launch": has_role(user, project, Role.MEMBER),
+        **_tab_context(found, tab, request.GET.get("file")),
+    }
+    return render(request, "jobstore/template.html", context)
+
+
+def _tab_context(template: Template, tab: str, file: str | None) -> dict[str, Any]:
+    match tab:
+        case "source":
+            return source_context(template.version, file)
+        case "configuration":
+            return _configuration(template.version.spec)
+        case "versions":
+            return {"versions": template.versions.select_related("snapshot").order_by("-created_at")}
+    return {"description": rendered(template.description)}
+
+
+def _configuration(spec: JobSpec) -> dict[str, Any]:
+    environment = environments().get(spec.environment_name or "")
+    return {
+        "parameters": [
+            {
+                "name": name,
+                "kind": kind_of(parameter),
+                "required": parameter.required,
+                "default": parameter.to_text(parameter.default),
+                "range": range_of(parameter),
+                "help": parameter.help,
+            }
+            for name, parameter in spec.parameters.items()
+        ],
+        "packages": [*(environment.requirements if environment else ()), *spec.pip],
+        "variables": list(spec.env.items()),
+        "roles": [(name, role, role.resources.to_data()) for name, role in spec.resolved_roles().items()],
+        "time_limit": spec.time_limit and format_duration(spec.time_limit),
+    }

@@ -1,0 +1,101 @@
+"""The launch form's fields. They only carry text: the job spec is what reads and validates it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from django import forms
+from django.utils.html import format_html
+
+from compute.models import ResourceGroup
+from jobstore.pages.parameters import kind_of, range_of
+from jobstore.spec import JobSpec, Parameter
+from jobstore.spec.job import Priority
+
+Fields = dict[str, forms.Field]
+
+# A number input would round, or send nothing for what it cannot read, so every input is for text.
+_VERBATIM = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false"}
+_LONG_TEXT = 24
+
+
+class Switch(forms.CheckboxInput):
+    """A checkbox that sends "false" when it is not ticked."""
+
+    def __init__(self) -> None:
+        super().__init__({"value": "true"}, check_test=lambda text: text == "true")
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+    def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> Any:
+        return data.get(name)
+
+    def render(self, name: str, *args: Any, **options: Any) -> Any:
+        box = super().render(name, *args, **options)
+        return format_html('<input type="hidden" name="{}" value="false">{}', name, box)
+
+
+def with_plain_line_ends(text: str) -> str:
+    """Browsers send every line end as CRLF."""
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def parameter_field(name: str, parameter: Parameter) -> forms.Field:
+    text = parameter.to_text(parameter.default)
+    limits = "" if parameter.choices or parameter.type == "bool" else kind_of(parameter)
+    if limits and range_of(parameter):
+        limits += f", {range_of(parameter)}"
+    widget: forms.Widget
+    if parameter.choices:
+        options = [parameter.to_text(choice) for choice in parameter.choices]
+        prompt = [("", "Choose one")] if parameter.required else []
+        widget = forms.Select(choices=[*prompt, *((option, option) for option in options)])
+    elif parameter.type == "bool":
+        widget, text = Switch(), text or "false"
+    elif parameter.type == "json" or re.search("[\r\n]", text):
+        widget = forms.Textarea({"rows": 3, "class": "wide", **_VERBATIM})
+    else:
+        widget = forms.TextInput({"class": "wide" if len(text) > _LONG_TEXT else False, **_VERBATIM})
+    return _field(name, text, widget, "\n".join(filter(None, (parameter.help, limits))))
+
+
+def group_field(groups: list[ResourceGroup]) -> forms.Field:
+    choices = [(group.name, group.name) for group in groups]
+    if len(choices) != 1:
+        choices.insert(0, ("", "First that can start it" if choices else "None"))
+    return _field("Resource group", choices[0][0], forms.Select(choices=choices))
+
+
+def resource_fields(spec: JobSpec) -> Fields:
+    given = spec.resources.to_data()
+    described = {
+        "gpus": ("GPUs", "0", "Whole GPUs, or a share such as 0.25"),
+        "gpu_type": ("GPU type", "Any", "A model, such as A100-80G"),
+        "cpus": ("CPUs", "Not reserved", "Cores, such as 4 or 0.5"),
+        "memory": ("Memory", "Not reserved", "With its unit, such as 16Gi"),
+    }
+    return {f"resources.{key}": _text(given.get(key), *words) for key, words in described.items()}
+
+
+def policy_fields(spec: JobSpec) -> Fields:
+    priorities = forms.Select(choices=[(word, word.capitalize()) for word in get_args(Priority)])
+    return {
+        "name": _text(spec.name, "Run name", "The job's name", "A number is added to it"),
+        "time_limit": _text(spec.to_data().get("time_limit"), "Time limit", "None", "Such as 20m or 10h"),
+        "max_restarts": _text(spec.max_restarts, "Max restarts", "0", "After a failure, 0 to 10"),
+        "priority": _field("Priority", spec.priority, priorities, "Higher goes first in the queue"),
+    }
+
+
+def job_file_field(spec: JobSpec) -> forms.Field:
+    return _field("job.yaml", spec.to_yaml(), forms.Textarea({"rows": 24, "wrap": "off", **_VERBATIM}))
+
+
+def _text(value: object, label: str, if_blank: str, help_text: str) -> forms.Field:
+    widget = forms.TextInput({"placeholder": if_blank, **_VERBATIM})
+    return _field(label, "" if value is None else str(value), widget, help_text)
+
+
+def _field(label: str, text: str, widget: forms.Widget, help_text: str = "") -> forms.Field:
+    return forms.Field(label=label, initial=text, widget=widget, help_text=help_text, required=False)

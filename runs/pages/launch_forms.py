@@ -1,0 +1,146 @@
+"""The two views of a launch's values: a field for each, or one job file."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from django import forms
+
+from accounts.errors import Problem, Refused
+from compute.models import ResourceGroup
+from jobstore.spec import JobSpec, read_job_file
+from jobstore.spec.faults import Fault, dotted
+from jobstore.spec.yaml_reader import read_document
+from runs.pages.launch_fields import (
+    Fields,
+    group_field,
+    job_file_field,
+    parameter_field,
+    policy_fields,
+    resource_fields,
+    with_plain_line_ends,
+)
+
+FILENAME = "job.yaml"
+
+
+class LaunchForm(forms.Form):
+    """Always bound: a field that was not sent has its initial text."""
+
+    view: str
+
+    def __init__(self, fields: Fields, groups: list[ResourceGroup], sent: Mapping[str, str]) -> None:
+        fields = {**fields, "group": group_field(groups)}
+        self.texts = {name: sent.get(name, field.initial) for name, field in fields.items()}
+        super().__init__(self.texts)
+        self.fields = fields
+        for index, field in enumerate(fields.values()):  # a parameter's name may not be fit for an id
+            id = f"{self.view}-{index}"
+            field.widget.attrs |= {"id": id, "aria-describedby": f"{id}-error {id}-help"}
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+
+    @property
+    def group_name(self) -> str | None:
+        return self.texts["group"] or None
+
+    def read(self) -> JobSpec | None:
+        """As much of the spec as could be read. It is whole only if there are no `problems`."""
+        raise NotImplementedError
+
+    def show(self, problems: Iterable[Problem]) -> None:
+        raise NotImplementedError
+
+
+class FieldsForm(LaunchForm):
+    view = "form"
+
+    def __init__(self, base: JobSpec, groups: list[ResourceGroup], sent: Mapping[str, str]) -> None:
+        """`base` gives the initial texts, and whatever has no field."""
+        self.base = base
+        self.parameter_names = {f"parameters.{name}": name for name in base.parameters}
+        self.sections = {
+            "parameters": {
+                key: parameter_field(name, base.parameters[name])
+                for key, name in self.parameter_names.items()
+            },
+            "resources": resource_fields(base),
+            "policy": policy_fields(base),
+        }
+        fields = {key: field for section in self.sections.values() for key, field in section.items()}
+        super().__init__(fields, groups, sent)
+        self.resources_error = ""
+
+    @property
+    def by_section(self) -> dict[str, list[forms.BoundField]]:
+        return {name: [self[key] for key in fields] for name, fields in self.sections.items()}
+
+    def read(self) -> JobSpec | None:
+        resources = {key.removeprefix("resources."): self.texts[key] for key in self.sections["resources"]}
+        settings = {"resources": resources, **{key: self.texts[key] for key in self.sections["policy"]}}
+        spec = self.base
+        try:
+            spec = spec.with_parameters(self._parameters())
+        except Refused as refused:
+            self.show(refused.problems)
+        try:
+            return spec.with_settings(settings)
+        except Refused as refused:
+            self.show(refused.problems)
+            return None
+
+    def _parameters(self) -> dict[str, str]:
+        values = {}
+        for key, name in self.parameter_names.items():
+            text, initial = with_plain_line_ends(self.texts[key]), self.fields[key].initial
+            # A browser cannot send back a lone CR, so text that was left alone keeps its own line ends.
+            values[name] = initial if text == with_plain_line_ends(initial) else text
+        return values
+
+    def show(self, problems: Iterable[Problem]) -> None:
+        keys = {dotted(("parameters", name)): key for key, name in self.parameter_names.items()}
+        for problem in problems:
+            key, advice = keys.get(problem.field, problem.field), _advice(problem)
+            if key in self.fields:
+                self.add_error(key, advice)
+                advice = advice if key == "group" else f"{self.fields[key].label}: {advice}"
+            elif key == "resources":
+                self.resources_error = advice
+            self.problems.append(advice)
+
+
+class YamlForm(LaunchForm):
+    view = "yaml"
+
+    def __init__(self, initial: JobSpec, groups: list[ResourceGroup], sent: Mapping[str, str]) -> None:
+        super().__init__({"job_file": job_file_field(initial)}, groups, sent)
+
+    def read(self) -> JobSpec | None:
+        try:
+            file = read_job_file(self.texts["job_file"], FILENAME)
+        except Refused as refused:
+            self.show(refused.problems)
+            return None
+        self.warnings += file.warnings
+        return file.spec
+
+    def show(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            if problem.field == "group" and not problem.file:
+                key, text = "group", _advice(problem)
+            else:
+                located = self._located(problem)
+                key, text = "job_file", str(replace(located, file=None))
+                text = f"Line {located.line}: {text}" if located.line else text
+            self.add_error(key, text)
+            self.problems.append(text)
+
+    def _located(self, problem: Problem) -> Problem:
+        """What is found after the file was read names a key, but no line."""
+        if problem.file or not problem.field:
+            return problem
+        fault = Fault(problem.message, problem.cure, tuple(problem.field.split(".", 1)))
+        return read_document(self.texts["job_file"], FILENAME).locate([fault])[0]
+
+
+def _advice(problem: Problem) -> str:
+    return str(replace(problem, field=None, file=None))

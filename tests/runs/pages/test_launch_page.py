@@ -1,0 +1,243 @@
+"""The launch form, filled in as a browser without JavaScript would."""
+
+import html
+import re
+from html.parser import HTMLParser
+
+import pytest
+
+from compute.backends.base import Unreachable
+from compute.scheduler import Card, Node
+from jobstore.models import Template
+from jobstore.spec import read_job_file
+from jobstore.versions import save_version
+from runs.models import Run
+
+ADDRESS = "/p/acme/vision/store/digits/launch"
+BACKEND = "compute.backends.local.backend.LocalBackend"
+JOB = r"""
+name: kinds
+command: python train.py
+resources: {cpus: 1}
+parameters:
+  epochs: {default: 3, min: 1, max: 10, help: <b>Passes</b>}
+  rate: 1e-3
+  code: "007"
+  shuffle: true
+  optimizer: {default: adam, choices: [adam, " sgd "]}
+  layers: [64, 32]
+  prompt: "\nfirst\r\nsecond"
+  学习 率.x: 2.0
+  "می\u200cشود": 1
+  '"><i>': x
+"""
+DEFAULTS = read_job_file(JOB).spec.parameter_values()
+
+
+@pytest.fixture(autouse=True)
+def _template(store, local_group, sandbox_assumed, project, monkeypatch):
+    node = Node("here", 4000, 8 * 2**30, (Card(0, "NVIDIA T4"),))
+    monkeypatch.setattr(f"{BACKEND}.inventory", lambda self, selector: [node])
+    version = save_version(project, read_job_file(JOB).spec, [], None)
+    Template.objects.filter(slug="digits").update(version=version)
+
+
+class Page(HTMLParser):
+    """`values` is what its form would send."""
+
+    def __init__(self, response):
+        super().__init__()
+        self.response, self.text, self.values, self.ids, self.open = response, response.text, {}, {}, None
+        self.feed(self.text)
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        if tag in ("input", "select", "textarea"):
+            self.name, self.open = given["name"], tag
+            self.ids[self.name] = given.get("id")
+        if tag == "input" and (given["type"] != "checkbox" or "checked" in given):
+            self.values[self.name] = given.get("value", "")
+        elif tag == "option" and ("selected" in given or self.name not in self.values):
+            self.values[self.name] = given["value"]
+
+    def handle_data(self, data):
+        if self.open == "textarea":
+            self.values[self.name], self.open = data.removeprefix("\n"), None
+
+    def send(self, changes=None, **more):
+        values = {**self.values, **(changes or {}), **more}
+        with_crlf = {name: re.sub(r"\r?\n", "\r\n", value) for name, value in values.items()}
+        return Page(self.response.client.post(ADDRESS, with_crlf))
+
+    def error(self, name):
+        return html.unescape(re.search(f'id="{self.ids[name]}-error">(.*?)</div>', self.text)[1])
+
+
+@pytest.fixture
+def form(browser_of, member):
+    return Page(browser_of(member).get(ADDRESS))
+
+
+def test_one_click_launches_the_defaults_with_their_types(form, member):
+    assert "Starts now" in form.text
+    sent, run = form.send(), Run.objects.get()
+    assert sent.response.url == run.get_absolute_url()
+    assert repr(run.parameters) == repr(DEFAULTS)
+    assert (run.spec, run.created_by) == (read_job_file(JOB).spec, member)
+
+
+def test_typed_values_reach_the_run_exactly(form):
+    typed = {
+        "epochs": ("10", 10),
+        "rate": ("1", 1.0),
+        "code": (" 1.10 ", " 1.10 "),
+        "shuffle": ("false", False),
+        "optimizer": (" sgd ", " sgd "),
+        "layers": ('{"a":\n[1.0]}', {"a": [1.0]}),
+        "prompt": ("a\nb\n", "a\nb\n"),
+        "学习 率.x": ("1e-7", 1e-7),
+        "می\u200cشود": ("9007199254740993", 2**53 + 1),
+        '"><i>': ("", ""),
+    }
+    resources = {"gpus": "1", "gpu_type": "T4", "cpus": "0.5", "memory": "2Gi"}
+    form.send(
+        {f"parameters.{name}": text for name, (text, _) in typed.items()}
+        | {f"resources.{key}": text for key, text in resources.items()},
+        name="試験",
+        time_limit="1h",
+        max_restarts="2",
+        priority="high",
+    )
+    run = Run.objects.get()
+    assert repr(run.parameters) == repr({name: value for name, (_, value) in typed.items()})
+    assert run.spec.resources.to_data() == {"gpus": 1, "gpu_type": "T4", "cpus": 0.5, "memory": "2Gi"}
+    assert (run.name, run.spec.time_limit, run.spec.max_restarts) == ("試験", 3600, 2)
+    assert run.spec.priority == "high"
+
+
+def test_unticked_checkbox_sends_false_and_stays_unticked(form):
+    assert '<input type="hidden" name="parameters.shuffle" value="false">' in form.text
+    assert form.values["parameters.shuffle"] == "true"
+    assert form.send({"parameters.shuffle": "false"}, name="\t\0").values["parameters.shuffle"] == "false"
+
+
+def test_every_mistake_stands_beside_its_field_at_once(form):
+    mistakes = {
+        "parameters.epochs": ("11", "above the maximum"),
+        "parameters.rate": ("0,1", "comma"),
+        "parameters.code": ("a\0", "NUL"),
+        "parameters.layers": ("[1,", "not JSON"),
+        "parameters.学习 率.x": ("", "Expected a number"),
+        "parameters.می\u200cشود": ("1.5", "whole number"),
+        "resources.gpus": ("1.5", "cannot have 1.5 GPUs"),
+        "resources.cpus": ("<b>", "Expected a number"),
+        "resources.memory": ("16", "without a unit"),
+        "name": ("x" * 101, "Shorten"),
+        "time_limit": ("soon", "Expected a duration"),
+        "max_restarts": ("11", "out of range"),
+    }
+    page = form.send({name: text for name, (text, _) in mistakes.items()})
+    assert page.response.status_code == 400
+    for name, (text, words) in mistakes.items():
+        assert words in page.error(name)
+        assert page.values[name] == text
+    assert not re.search("<b>|<i>", page.text)
+    assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("group", "no resource group"), ("priority", "not a choice"), ("parameters.optimizer", "not one of")],
+)
+def test_choice_that_is_not_offered_is_refused(form, name, words):
+    assert words in form.send({name: "other"}).error(name)
+    assert not Run.objects.exists()
+
+
+def test_request_that_can_never_fit_is_explained_with_other_mistakes(form):
+    page = form.send({"resources.gpus": "2", "parameters.epochs": "0"})
+    assert 'id="resources-error">This can never start in the group local. It needs 2 GPUs' in page.text
+    assert "below the minimum" in page.error("parameters.epochs")
+    assert not Run.objects.exists()
+
+
+def test_check_tells_of_the_wait_and_the_queue_and_launches_nothing(form):
+    assert "1 of 1 free" in form.text
+    form.send({"resources.gpus": "1"})
+    check = form.send({"resources.gpus": "1"}, intent="check")
+    assert "Waits in the queue" in check.text
+    assert "1 run waiting" in check.text
+    assert check.values == {}
+    assert Run.objects.count() == 1
+
+
+def test_unreachable_group_is_a_wait(form, monkeypatch):
+    def inventory(self, selector):
+        raise Unreachable("No answer.")
+
+    monkeypatch.setattr(f"{BACKEND}.inventory", inventory)
+    check = form.send(intent="check")
+    assert "Waits in the queue" in check.text
+    assert "Its capacity is unknown." in check.text
+
+
+def test_resent_form_makes_one_run_and_a_changed_or_new_one_another(form):
+    assert form.send().response.url == form.send().response.url
+    assert Run.objects.count() == 1
+    form.send({"parameters.epochs": "4"})
+    Page(form.response.client.get(ADDRESS)).send()
+    assert [run.parameters["epochs"] for run in Run.objects.order_by("number")] == [3, 4, 3]
+
+
+def test_switching_views_carries_values_and_what_has_no_field(form):
+    as_yaml = form.send({"parameters.epochs": "7"}, intent="yaml")
+    edited = as_yaml.values["job_file"].replace("cpus: 1", "cpus: 2") + "env: {MODE: fast}\n"
+    back = as_yaml.send(job_file=edited, intent="form")
+    assert (back.values["parameters.epochs"], back.values["resources.cpus"]) == ("7", "2")
+    assert not Run.objects.exists()
+    back.send(name="   ", intent="form").send(name="both")
+    run = Run.objects.get()
+    assert (run.name, run.spec.env) == ("both", {"MODE": "fast"})
+    assert repr(run.parameters) == repr(DEFAULTS | {"epochs": 7})
+
+
+@pytest.mark.parametrize("intent", ["launch", "form"])
+def test_yaml_mistakes_give_their_line_and_keep_the_text(form, intent):
+    page = form.send(intent="yaml").send(job_file="command: x\nresorces: {}\nmax_restarts: 11", intent=intent)
+    assert re.search('Line 2: .*Did you mean "resources".*Line 3: .*out of range', page.error("job_file"))
+    assert page.values["job_file"] == "command: x\r\nresorces: {}\r\nmax_restarts: 11"
+    assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "line", ["environment: rust", "resources: {cpus: 9}", "parameters: {n: {type: int}}"]
+)
+def test_yaml_that_cannot_be_launched_gives_its_line_too(form, line):
+    assert "Line 2: " in form.send(intent="yaml").send(job_file=f"command: x\n{line}").error("job_file")
+    assert not Run.objects.exists()
+
+
+def test_yaml_launches(form):
+    form.send(intent="yaml").send(job_file="command: echo hi")
+    assert Run.objects.get().spec.command == "echo hi"
+
+
+def test_without_a_sandbox_only_an_instance_admin_launches(form, browser_of, instance_admin, monkeypatch):
+    monkeypatch.setattr(f"{BACKEND}.restriction", lambda self: "Runs are not sandboxed.")
+    assert "Only instance admins may launch" in form.send(intent="check").text
+    assert form.send().response.status_code == 403
+    assert not Run.objects.exists()
+    page = Page(browser_of(instance_admin).get(ADDRESS))
+    assert "Starts now" in page.text
+    assert "Runs are not sandboxed." in page.text
+
+
+def test_organization_without_a_group_is_told_whom_to_ask(browser_of, outsider):
+    assert "Ask an instance admin" in browser_of(outsider).get("/p/globex/speech/store/digits/launch").text
+
+
+def test_viewers_and_other_tenants_cannot_launch(browser_of, viewer, outsider):
+    for user, status in ((viewer, 403), (outsider, 404)):
+        assert browser_of(user).get(ADDRESS).status_code == status
+        assert browser_of(user).post(ADDRESS).status_code == status
+    assert not Run.objects.exists()
