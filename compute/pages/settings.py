@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.access import find, require_instance_admin, user_of
-from accounts.models import Project, User
+from accounts.models import Organization, Project, User
 from accounts.pages.forms import form_page, posted, problems_shown_in, status_of
 from accounts.pages.scope import in_project, project_url
 from compute import actions
@@ -28,7 +28,9 @@ class HostFolderForm(forms.Form):
 
 
 class GrantForm(forms.Form):
-    organization = forms.ModelChoiceField(None, to_field_name="slug", empty_label="Choose one")
+    organization = forms.ModelChoiceField(
+        Organization.objects.none(), to_field_name="slug", empty_label="Choose one"
+    )
     # The action asks for it, in its own words.
     accept_risk = forms.BooleanField(
         label="I accept this risk", required=False, widget=forms.CheckboxInput({"required": True})

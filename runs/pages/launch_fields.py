@@ -43,7 +43,7 @@ def with_plain_line_ends(text: str) -> str:
 
 def parameter_field(name: str, parameter: Parameter) -> forms.Field:
     text = parameter.to_text(parameter.default)
-    limits = "" if parameter.choices or parameter.type == "bool" else kind_of(parameter)
+    limits = "" if parameter.choices or parameter.type in ("bool", "str") else kind_of(parameter)
     if limits and range_of(parameter):
         limits += f", {range_of(parameter)}"
     widget: forms.Widget
@@ -70,10 +70,10 @@ def group_field(groups: list[ResourceGroup]) -> forms.Field:
 def resource_fields(spec: JobSpec) -> Fields:
     given = spec.resources.to_data()
     described = {
-        "gpus": ("GPUs", "0", "Whole GPUs, or a share such as 0.25"),
-        "gpu_type": ("GPU type", "Any", "A model, such as A100-80G"),
-        "cpus": ("CPUs", "Not reserved", "Cores, such as 4 or 0.5"),
-        "memory": ("Memory", "Not reserved", "With its unit, such as 16Gi"),
+        "gpus": ("GPUs", "0", "Such as 2 or 0.25"),
+        "gpu_type": ("GPU type", "Any", "Such as A100-80G"),
+        "cpus": ("CPUs", "Not reserved", "Such as 4 or 0.5"),
+        "memory": ("Memory", "Not reserved", "Such as 512Mi or 16Gi"),
     }
     return {f"resources.{key}": _text(given.get(key), *words) for key, words in described.items()}
 
@@ -84,7 +84,7 @@ def policy_fields(spec: JobSpec) -> Fields:
         "name": _text(spec.name, "Run name", "The job's name", "A number is added to it"),
         "time_limit": _text(spec.to_data().get("time_limit"), "Time limit", "None", "Such as 20m or 10h"),
         "max_restarts": _text(spec.max_restarts, "Max restarts", "0", "After a failure, 0 to 10"),
-        "priority": _field("Priority", spec.priority, priorities, "Higher goes first in the queue"),
+        "priority": _field("Priority", spec.priority, priorities, "Its place in the queue"),
     }
 
 

@@ -37,11 +37,19 @@ class LaunchForm(forms.Form):
             id = f"{self.view}-{index}"
             field.widget.attrs |= {"id": id, "aria-describedby": f"{id}-error {id}-help"}
         self.problems: list[str] = []
+        self.without_field: list[str] = []
         self.warnings: list[str] = []
 
     @property
     def group_name(self) -> str | None:
         return self.texts["group"] or None
+
+    @property
+    def summary(self) -> list[str]:
+        """For the bar, which has little room: all that is said nowhere else, or the first problem."""
+        shown = self.without_field or self.problems[:1]
+        more = len(self.problems) - len(shown)
+        return [*shown[:-1], f"{shown[-1]} ({more} more in the form)"] if more else shown
 
     def read(self) -> JobSpec | None:
         """As much of the spec as could be read. It is whole only if there are no `problems`."""
@@ -105,6 +113,8 @@ class FieldsForm(LaunchForm):
                 advice = advice if key == "group" else f"{self.fields[key].label}: {advice}"
             elif key == "resources":
                 self.resources_error = advice
+            else:
+                self.without_field.append(advice)
             self.problems.append(advice)
 
 

@@ -40,6 +40,16 @@ def test_form_is_checked_while_typing_and_switches_to_yaml_and_back(page, server
     assert (run["parameters"], run["spec"]["command"]) == ({"epochs": 21}, "echo hi")
 
 
+def test_double_click_makes_one_run_and_going_back_to_change_a_value_another(page, server):
+    page.get_by_role("link", name="Launch Handwritten digits").click()
+    for name in ("clicked twice", "went back"):
+        page.get_by_label("Run name").fill(name)
+        page.get_by_role("button", name="Launch").dblclick()
+        page.wait_for_url(re.compile("/runs/"))
+        assert len(server.get("/runs", search=name)["results"]) == 1
+        page.go_back()
+
+
 def test_table_of_runs_changes_in_place_and_keeps_focus_and_selection(page, server):
     page.get_by_role("link", name="Runs", exact=True).click()
     run_id = server.launch("sleep 600", name="watched")

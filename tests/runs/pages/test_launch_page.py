@@ -161,6 +161,12 @@ def test_request_that_can_never_fit_is_explained_with_other_mistakes(form):
     assert not Run.objects.exists()
 
 
+def test_problems_that_have_no_field_are_all_named_by_the_button(form):
+    page = form.send({"parameters.n": "x"}, base="command: x\nsecrets: [A, B]\nparameters: {n: 1}")
+    assert "no secret A" in page.text
+    assert "no secret B. Add it under Settings &gt; Secrets. (1 more in the form)" in page.text
+
+
 def test_check_tells_of_the_wait_and_the_queue_and_launches_nothing(form):
     assert "1 of 1 free" in form.text
     form.send({"resources.gpus": "1"})
@@ -195,7 +201,7 @@ def test_switching_views_carries_values_and_what_has_no_field(form):
     back = as_yaml.send(job_file=edited, intent="form")
     assert (back.values["parameters.epochs"], back.values["resources.cpus"]) == ("7", "2")
     assert not Run.objects.exists()
-    back.send(name="   ", intent="form").send(name="both")
+    back.send(intent="form").send(name="both")
     run = Run.objects.get()
     assert (run.name, run.spec.env) == ("both", {"MODE": "fast"})
     assert repr(run.parameters) == repr(DEFAULTS | {"epochs": 7})
