@@ -19,12 +19,18 @@ def plotly_script() -> str:
     return f"vendor/plotly-{version('plotly')}/{_FILE}"
 
 
+class _PlotlyStorage(FileSystemStorage):
+    @property
+    def prefix(self) -> str:
+        """What Django and WhiteNoise put before the names that a finder lists."""
+        return plotly_script().removesuffix(f"/{_FILE}")
+
+
 class PlotlyFinder(BaseFinder):
     def __init__(self) -> None:
         package = find_spec("plotly")  # importing it would cost start-up time and memory
         assert package and package.origin, "plotly is a dependency"
-        self.storage: Any = FileSystemStorage(Path(package.origin).with_name("package_data"))
-        self.storage.prefix = plotly_script().removesuffix(f"/{_FILE}")
+        self.storage = _PlotlyStorage(Path(package.origin).with_name("package_data"))
 
     def check(self, **options: Any) -> list[Any]:
         return []

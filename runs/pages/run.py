@@ -19,7 +19,7 @@ from runs.lifecycle.stopping import request_stop
 from runs.lifecycle.workloads import slots_of
 from runs.lookups import find_run
 from runs.models import Replica, Run
-from runs.pages.run_frame import TABS, is_refresh, render_tab
+from runs.pages.run_frame import TABS, in_units, is_refresh, render_tab
 from runs.pages.run_outputs import file_context, folder_context
 
 MAX_EVENTS = 1000
@@ -42,7 +42,8 @@ def logs(request: HttpRequest, id: str) -> HttpResponse:
 def events(request: HttpRequest, id: str) -> HttpResponse:
     run = find_run(user_of(request), id)
     latest = list(run.events.order_by("-pk")[: MAX_EVENTS + 1])
-    return render_tab(request, run, "events", events=latest[:MAX_EVENTS][::-1], cut=len(latest) > MAX_EVENTS)
+    shown = [(event, in_units(event.time - run.created_at)) for event in reversed(latest[:MAX_EVENTS])]
+    return render_tab(request, run, "events", events=shown, cut=len(latest) > MAX_EVENTS)
 
 
 @require_safe

@@ -47,7 +47,7 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         "tab": tab,
         "tabs": TABS,
         "may_act": has_role(user_of(request), run.project, Role.MEMBER),
-        "duration": None if run.duration is None else _in_units(run.duration),
+        "duration": None if run.duration is None else in_units(run.duration),
         "excerpt": _last_words(run) if run.failure_cause else None,
     }
     return render(request, f"runs/run/{tab}.html", frame | context)
@@ -62,7 +62,7 @@ def _last_words(run: Run) -> Excerpt:
     return Excerpt(name, "\n".join(without_colours(line.text) for line in reversed(lines)))
 
 
-def _in_units(duration: timedelta) -> str:
+def in_units(duration: timedelta) -> str:
     """As static/js/run/header.js writes it."""
     minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)

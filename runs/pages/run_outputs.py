@@ -11,6 +11,7 @@ from runs.outputs import outputs_under
 from storage.downloads import text_of
 
 ENTRIES_PER_PAGE = 100
+MAX_TRAIL = 50  # each step repeats the path before it, and an address may hold thousands
 
 
 def folder_context(run: Run, path: str, page: str | None) -> dict[str, Any]:
@@ -48,5 +49,5 @@ def _entries(run: Run, prefix: str) -> QuerySet[Any, Any]:
 
 def _trail(path: str) -> list[tuple[str, str]]:
     """The name and path of each step down to `path`."""
-    names = path.split("/") if path else []
+    names = path.split("/", MAX_TRAIL) if path else []
     return [(name, "/".join(names[:depth])) for depth, name in enumerate(names, 1)]

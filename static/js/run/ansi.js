@@ -22,6 +22,8 @@ const SWITCHES = {
   39: { ink: null },
   49: { paper: null },
 };
+// 30 to 37, 40 to 47 and so on: what each range colours, and where in BASIC it begins.
+const BY_TENS = { 3: ["ink", 0], 4: ["paper", 0], 9: ["ink", 8], 10: ["paper", 8] };
 const EXTENDED = { 38: "ink", 48: "paper", 58: null }; // 58 colours an underline: read, and not shown
 
 const rgb = (channels) => `rgb(${[0, 1, 2].map((index) => Math.min(channels[index] || 0, 255)).join(" ")})`;
@@ -52,7 +54,7 @@ function styleAfter(style, sequence) {
       change = EXTENDED[code] && { [EXTENDED[code]]: colour };
     } else if (code === 4 && parts[0] === 0) change = SWITCHES[24];
     else if (code % 10 < 8) {
-      const [target, first] = { 3: ["ink", 0], 4: ["paper", 0], 9: ["ink", 8], 10: ["paper", 8] }[Math.floor(code / 10)] ?? [];
+      const [target, first] = BY_TENS[Math.floor(code / 10)] ?? [];
       if (target) change = { [target]: BASIC[first + (code % 10)] };
     }
     style = { ...style, ...change };

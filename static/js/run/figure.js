@@ -10,7 +10,8 @@ const FEW_POINTS = 30;
 
 function finiteRange(steps, values, [first, last]) {
   // With the neighbours just outside, towards which the line runs.
-  const inView = (index) => (steps[index + 1] ?? steps[index]) >= first && (steps[index - 1] ?? steps[index]) <= last;
+  const inView = (index) =>
+    (steps[index + 1] ?? steps[index]) >= first && (steps[index - 1] ?? steps[index]) <= last;
   const shown = values.filter((value, index) => value !== null && inView(index));
   if (!shown.length) return null;
   const [low, high] = [Math.min(...shown), Math.max(...shown)];
@@ -24,8 +25,8 @@ export function figure({ step, value }, zoom, revision) {
   const token = (name) => theme.getPropertyValue(`--${name}`).trim();
   const finite = value.map((each) => (typeof each === "number" ? each : null));
   // A point with no neighbour has no line, and the newest shows where the run is.
-  const isDotted = (index) =>
-    step.length <= FEW_POINTS || index === step.length - 1 || (finite[index - 1] ?? finite[index + 1] ?? null) === null;
+  const isAlone = (index) => (finite[index - 1] ?? finite[index + 1] ?? null) === null;
+  const isDotted = (index) => step.length <= FEW_POINTS || index === step.length - 1 || isAlone(index);
   const dots = [...step.keys()].filter((index) => finite[index] !== null && isDotted(index));
   const at = (indexes, column) => indexes.map((index) => column[index]);
   const color = token("accent-text");
@@ -90,7 +91,7 @@ export function figure({ step, value }, zoom, revision) {
       nticks: 6,
       exponentformat: "e",
       ticklabelstandoff: 6,
-      showticklabels: dots.length > 0 || finite.some((each) => each !== null),
+      showticklabels: finite.some((each) => each !== null),
     },
     yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
   };

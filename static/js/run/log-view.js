@@ -21,11 +21,12 @@ export class LogView {
   #scrolledTo = 0;
 
   constructor(root, { pageSize, filters = {} }) {
-    const part = (name) => root.querySelector(`.log-${name}`);
     this.url = root.dataset.url;
     this.pageSize = pageSize;
     this.#filters = filters;
-    for (const name of ["scroller", "lines", "live", "earlier", "later", "latest", "empty"]) this[name] = part(name);
+    for (const name of ["scroller", "lines", "live", "earlier", "later", "latest", "empty"]) {
+      this[name] = root.querySelector(`.log-${name}`);
+    }
 
     this.earlier.addEventListener("click", () => this.#pressed(() => this.#loadEarlier()));
     this.later.addEventListener("click", () => this.#pressed(() => this.#loadLater()));
@@ -185,7 +186,8 @@ export class LogView {
 }
 
 function row({ replica, attempt, text }, styles) {
-  const [line, words, stream] = [element("div", "log-line"), element("span", "log-text"), `${attempt} ${replica}`];
+  const [line, words] = [element("div", "log-line"), element("span", "log-text")];
+  const stream = `${attempt} ${replica}`;
   styles.set(stream, appendColoured(words, text, styles.get(stream)));
   line.append(element("time", "log-time"), element("span", "log-replica", replica), words);
   return line;
@@ -195,6 +197,8 @@ function lineRow(line, styles) {
   const made = row(line, styles);
   Object.assign(made.dataset, { number: line.number, attempt: line.attempt });
   const time = new Date(line.time); // by the replica's clock, which may say anything
-  if (!isNaN(time)) Object.assign(made.firstChild, { dateTime: time.toISOString(), textContent: CLOCK.format(time) });
+  if (!isNaN(time)) {
+    Object.assign(made.firstChild, { dateTime: time.toISOString(), textContent: CLOCK.format(time) });
+  }
   return made;
 }

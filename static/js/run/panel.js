@@ -23,6 +23,8 @@ function short(value) {
   return size >= 1000 ? Math.round(value).toLocaleString("en") : value.toPrecision(4);
 }
 
+const wholeStep = (position) => BigInt(Math.round(Math.max(-STEP_LIMIT, Math.min(position, STEP_LIMIT))));
+
 /** The whole curve, with the zoomed part in finer detail. */
 function spliced(whole, detail) {
   if (!detail.step.length) return whole;
@@ -119,7 +121,7 @@ export class Panel {
     const whole = count === this.#loaded.count ? this.#whole : await get();
     let series = whole;
     if (zoom && whole.count > whole.step.length) {
-      const [first_step, last_step] = zoom.map((step) => BigInt(Math.round(Math.max(-STEP_LIMIT, Math.min(step, STEP_LIMIT)))));
+      const [first_step, last_step] = zoom.map(wholeStep);
       series = spliced(whole, await get({ first_step, last_step }));
     }
     [this.#whole, this.#series, this.#loaded] = [whole, series, { count, zoom }];
@@ -165,6 +167,7 @@ export class Panel {
         this.draw();
       });
     };
-    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, release, { signal: released.signal });
+    addEventListener("pointerup", release, { signal: released.signal });
+    addEventListener("pointercancel", release, { signal: released.signal });
   }
 }
