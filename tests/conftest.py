@@ -5,6 +5,8 @@ from rest_framework.test import APIClient
 from accounts.actions.tokens import create_token
 from accounts.models import Membership, Organization, Project, Role, User
 
+pytest_plugins = ["tests.support.fixtures", "tests.support.reports"]
+
 
 def _new_user(name, organization, role, **fields):
     user = User(email=f"{name}@example.com", **fields)

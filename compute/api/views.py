@@ -32,24 +32,25 @@ class Grants(ApiView):
     ordering = ("slug",)
 
     @extend_schema(responses=GranteeSerializer(many=True))
-    def get(self, request: Request, name: str) -> Response:
+    def get(self, request: Request, group: str) -> Response:
         """The organizations that may use the group. For instance admins."""
-        return self.listing(all_tenants(self.user).filter(resource_groups=find_group(self.user, name)))
+        return self.listing(all_tenants(self.user).filter(resource_groups=find_group(self.user, group)))
 
     @extend_schema(request=GrantSerializer, responses={201: GranteeSerializer})
-    def post(self, request: Request, name: str) -> Response:
+    def post(self, request: Request, group: str) -> Response:
         tenants, body = all_tenants(self.user), self.body(GrantSerializer)
         organization = find(tenants, "organization", slug=body["organization"])
-        group = find_group(self.user, name)
-        actions.grant_group(group, organization, actor=self.user, accept_risk=body["accept_risk"])
+        actions.grant_group(
+            find_group(self.user, group), organization, actor=self.user, accept_risk=body["accept_risk"]
+        )
         return self.reply(organization, status=201)
 
 
 class Grant(ApiView):
     @extend_schema(responses={204: None})
-    def delete(self, request: Request, name: str, organization: str) -> Response:
-        grantee = find(all_tenants(self.user), "organization", slug=organization)
-        actions.revoke_group(find_group(self.user, name), grantee, actor=self.user)
+    def delete(self, request: Request, group: str, grantee: str) -> Response:
+        organization = find(all_tenants(self.user), "organization", slug=grantee)
+        actions.revoke_group(find_group(self.user, group), organization, actor=self.user)
         return Response(status=204)
 
 
@@ -73,9 +74,11 @@ class HostFolders(ApiView):
 
 class HostFolderDetail(ApiView):
     @extend_schema(responses={204: None})
-    def delete(self, request: Request, id: str) -> Response:
+    def delete(self, request: Request, folder_id: str) -> Response:
         require_instance_admin(self.user)
-        actions.remove_host_folder(find(HostFolder.objects.all(), "host folder", pk=id), actor=self.user)
+        actions.remove_host_folder(
+            find(HostFolder.objects.all(), "host folder", pk=folder_id), actor=self.user
+        )
         return Response(status=204)
 
 

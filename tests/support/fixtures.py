@@ -2,6 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from compute.actions import create_local_group
+from jobstore.builtin import list_builtin_templates
 from tests.support.server import Server
 
 
@@ -38,16 +40,12 @@ def new_server(tmp_path, environment_cache):
 @pytest.fixture
 def store(db):
     """The built-in templates, for tests that run in this process."""
-    from jobstore.builtin import list_builtin_templates
-
     list_builtin_templates()
 
 
 @pytest.fixture
 def local_group(organization):
     """For tests that run in this process. No background work runs there, so a launch stays queued."""
-    from compute.actions import create_local_group
-
     return create_local_group(organization)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from runs.agent_api.tokens import token_for
-from tests.runs.conftest import batch_body
+from tests.support.reports import batch_body
 from tests.support.server import Api
 
 SHOW_TOKEN = (

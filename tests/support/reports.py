@@ -29,8 +29,8 @@ def batch_body(sequence, points=(), lines=(), live="", events=()):
 def admitted_run(api, member, local_group, sandbox_assumed):
     """`admitted_run(**spec)` has its first attempt, which no backend has been asked to start."""
 
-    def launch(**spec):
-        response = api(member).post("/api/v1/runs", {"job": {"command": "true", **spec}})
+    def launch(files=(), **spec):
+        response = api(member).post("/api/v1/runs", {"job": {"command": "true", **spec}, "files": files})
         assert response.status_code == 201, response.text
         admit_from_queue(local_group.pk)
         return Run.objects.get(pk=response.json()["id"])

@@ -1,0 +1,99 @@
+"""Every route, and the least that each of its methods asks of a caller.
+
+A body, where there is one, makes the request valid.
+"""
+
+import hashlib
+
+PUBLIC = "anyone"
+OWN = "any user, about their own"
+VIEWER, MEMBER, ADMIN, INSTANCE_ADMIN = "viewer", "member", "admin", "instance_admin"
+AGENT = "a live replica"
+
+CONTENT = b"classified content"
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+JOB = {"job": {"command": "true"}}
+INVITATION = {"email": "new@example.com", "role": "admin", "scope": "project"}
+PASSWORDS = {"current_password": "viewer's password", "password": "another long password"}
+
+
+def reading(level, *names):
+    return {name: {"GET": level} for name in names}
+
+
+ROUTES = {
+    **reading(PUBLIC, "healthz", "api-schema", "api-job-schema", "account_inactive", "sign-in-link"),
+    "account_login": {"GET": PUBLIC, "POST": PUBLIC, "PUT": PUBLIC},
+    "account_logout": {"GET": PUBLIC, "POST": PUBLIC},
+    "invitation": {"GET": PUBLIC, "POST": PUBLIC},
+    "api-invitation-accept": {"POST": PUBLIC},
+    # The agent
+    **reading(AGENT, "agent-assignment", "agent-code", "agent-file"),
+    "agent-uploads": {"POST": (AGENT, {"files": []})},
+    "agent-upload": {"PUT": (AGENT, CONTENT)},
+    "agent-outputs": {"POST": (AGENT, {"files": [], "removed": []})},
+    # Accounts
+    "home": {"GET": OWN},
+    "account": {"GET": OWN, "POST": (OWN, {"name": "N", "email": "viewer@example.com"})},
+    "api-me": {"GET": OWN, "PATCH": (OWN, {"name": "N"})},
+    "api-password": {"PUT": (OWN, PASSWORDS)},
+    "api-organizations": {
+        "GET": OWN,
+        "POST": (INSTANCE_ADMIN, {"name": "N", "admin_email": "n@example.com"}),
+    },
+    "organizations": {
+        "GET": INSTANCE_ADMIN,
+        "POST": (INSTANCE_ADMIN, {"name": "N", "admin_email": "n@example.com"}),
+    },
+    "api-first-admin": {"POST": (INSTANCE_ADMIN, {"admin_email": "n@example.com"})},
+    "first-admin": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, {"admin_email": "n@example.com"})},
+    "api-projects": {"GET": OWN, "POST": (ADMIN, {"name": "N", "organization": "acme"})},
+    "projects": {"GET": VIEWER, "POST": (ADMIN, {"name": "N"})},
+    "api-members": {"GET": VIEWER},
+    "api-member": {"PATCH": (ADMIN, {"role": "admin"}), "DELETE": ADMIN},
+    "settings": {"GET": VIEWER, "POST": (ADMIN, INVITATION)},
+    "member-role": {"POST": (ADMIN, {"role": "admin"})},
+    "member-remove": {"POST": ADMIN},
+    "api-invitations": {"GET": ADMIN, "POST": (ADMIN, INVITATION)},
+    "api-invitation": {"DELETE": ADMIN},
+    "invitation-revoke": {"POST": ADMIN},
+    "api-tokens": {"GET": OWN, "POST": (VIEWER, {"name": "N", "organization": "acme"})},
+    "tokens": {"GET": VIEWER, "POST": (VIEWER, {"name": "N"})},
+    "api-token": {"DELETE": VIEWER},
+    "token-revoke": {"POST": VIEWER},
+    "api-secrets": {"GET": VIEWER},
+    "api-secret": {"PUT": (MEMBER, {"value": "v"}), "DELETE": MEMBER},
+    "secrets": {"GET": VIEWER, "POST": (MEMBER, {"name": "N", "value": "v"})},
+    "secret-delete": {"POST": MEMBER},
+    # Storage
+    "api-uploads": {"POST": (MEMBER, {"files": []})},
+    "api-upload": {"PUT": (MEMBER, CONTENT)},
+    # Compute
+    **reading(OWN, "api-environments", "api-groups"),
+    "api-grants": {
+        "GET": INSTANCE_ADMIN,
+        "POST": (INSTANCE_ADMIN, {"organization": "globex", "accept_risk": True}),
+    },
+    "api-grant": {"DELETE": INSTANCE_ADMIN},
+    "api-host-folders": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, {"path": "/usr/share"})},
+    "api-host-folder": {"DELETE": INSTANCE_ADMIN},
+    "compute-settings": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, {"path": "/usr/share"})},
+    "group-grant": {"POST": (INSTANCE_ADMIN, {"organization": "globex", "accept_risk": "on"})},
+    "group-revoke": {"POST": INSTANCE_ADMIN},
+    "host-folder-remove": {"POST": INSTANCE_ADMIN},
+    # The Job Store
+    "api-templates": {"GET": OWN},
+    **reading(VIEWER, "api-template", "api-template-file", "store", "template"),
+    # Runs
+    "launch": {"GET": MEMBER, "POST": MEMBER},
+    "api-runs": {"GET": VIEWER, "POST": (MEMBER, JOB)},
+    "api-launch-preview": {"POST": (MEMBER, JOB)},
+    **reading(VIEWER, "runs", "run", "run-logs", "run-events", "run-outputs", "run-configuration"),
+    **reading(VIEWER, "api-run", "api-run-events", "api-run-logs", "api-run-log-file"),
+    **reading(VIEWER, "api-run-metrics", "api-run-series", "api-run-code", "api-run-code-file"),
+    **reading(VIEWER, "api-run-outputs", "api-run-output-archive", "api-run-output"),
+    **{
+        name: {"POST": MEMBER}
+        for name in ("run-stop", "run-launch-again", "api-run-stop", "api-run-launch-again")
+    },
+}

@@ -1,0 +1,191 @@
+"""Walks every route as another organization's admin, as each role that is too low, and as nobody.
+
+The least role that is allowed must then succeed with the very same request, which shows that the others
+were refused for who they are and not for a slip in the request.
+"""
+
+import json
+from urllib.parse import urlencode
+
+import pytest
+from django.apps import apps
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from accounts.actions.invitations import invite
+from accounts.actions.tokens import create_token
+from accounts.models import Organization, Role
+from compute.models import HostFolder
+from jobstore.models import Template
+from runs.agent_api.tokens import token_for
+from runs.outputs import record_outputs
+from storage.manifest import FileEntry
+from tests.server.routes import (
+    ADMIN,
+    AGENT,
+    CONTENT,
+    INSTANCE_ADMIN,
+    MEMBER,
+    OWN,
+    PUBLIC,
+    ROUTES,
+    SHA256,
+    VIEWER,
+)
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+LADDER = (VIEWER, MEMBER, ADMIN, INSTANCE_ADMIN)
+CASES = [
+    pytest.param(name, method, *(rule if isinstance(rule, tuple) else (rule, {})), id=f"{method} {name}")
+    for name, methods in ROUTES.items()
+    for method, rule in methods.items()
+    if rule != PUBLIC
+]
+
+
+def walk(patterns, arguments=()):
+    for pattern in patterns:
+        own = (*arguments, *pattern.pattern.regex.groupindex)
+        if isinstance(pattern, URLResolver):
+            yield from walk(pattern.url_patterns, own)
+        else:
+            yield pattern.name, own
+
+
+ARGUMENTS = dict(walk(get_resolver().url_patterns))
+
+
+class World:
+    """One of everything in Acme, with "classified" in whatever has a name."""
+
+    def __init__(self, request):
+        self.fixture = fixture = request.getfixturevalue
+        project, admin, client = fixture("project"), fixture("admin"), fixture("api")(fixture("member"))
+        fixture("store")
+        Template.objects.filter(slug="digits").update(audience=project.organization, title="classified")
+        client.put("/api/v1/secrets/classified", {"value": "classified"})
+        client.put(f"/api/v1/uploads/{SHA256}", CONTENT, content_type="application/octet-stream")
+        file = {"path": "train.py", "sha256": SHA256, "size": len(CONTENT)}
+        self.run = fixture("admitted_run")(name="classified", files=[file])
+        fixture("report")(self.run, lines=["classified"], points=[("classified", 1, 1.0)])
+        self.replica = self.run.attempts.get().replicas.get()
+        record_outputs(self.replica, [FileEntry("output/classified", SHA256, len(CONTENT))], [])
+        self.arguments = {
+            "organization": "acme",
+            "project": "vision",
+            "organization_id": Organization.objects.create(name="classified", slug="empty").pk,
+            "member_id": fixture("viewer").memberships.get().pk,
+            "invitation_id": invite(project, "classified@example.com", Role.MEMBER, actor=admin)[0].pk,
+            "token_id": create_token(fixture("viewer"), project.organization, "classified")[0].pk,
+            "folder_id": HostFolder.objects.create(path="/classified").pk,
+            "credential": "unknown",
+            "name": "classified",
+            "sha256": SHA256,
+            "group": "local",
+            "grantee": "acme",
+            "slug": "digits",
+            "id": self.run.pk,
+            "path": "train.py",
+        }
+
+    def address(self, name, **other):
+        values = {**self.arguments, **other}
+        if name == "api-run-output":
+            values["path"] = "output/classified"
+        path = reverse(name, kwargs={argument: values[argument] for argument in ARGUMENTS[name]})
+        return f"{path}?{urlencode({'project': 'acme/vision', 'key': 'classified'})}"
+
+    def clients(self, who, name):
+        """The API takes a browser's cookie as well as a token."""
+        if who is None:
+            return [Client()]
+        if who == AGENT:
+            return [Client(headers={"Authorization": f"Bearer {token_for(self.replica)}"})]
+        user = self.fixture(who)
+        token = create_token(user, user.memberships.get().organization, "walk")[1]
+        with_token = [] if name and not name.startswith(("api-", "agent-")) else [token]
+        headers = [{"Authorization": f"Bearer {each}"} for each in with_token]
+        return [*(Client(headers=each) for each in headers), self.fixture("browser_of")(user)]
+
+
+def send(client, method, address, body):
+    if isinstance(body, bytes):
+        return client.generic(method, address, body)
+    if address.startswith(("/api/", "/agent/")):
+        return client.generic(method, address, json.dumps(body), "application/json")
+    return client.generic(method, address, urlencode(body), "application/x-www-form-urlencoded")
+
+
+def stored():
+    """Every row, but for those that record only that someone called."""
+    models = (model for model in apps.get_models(include_auto_created=True) if model.__name__ != "Session")
+    return {
+        model.__name__: [{**row, "last_used_at": None} for row in model.objects.order_by("pk").values()]
+        for model in models
+    }
+
+
+def assert_refused(clients, method, address, body, statuses):
+    for client in clients:
+        before = stored()
+        response = send(client, method, address, body)
+        assert response.status_code in statuses, (address, response.status_code)
+        assert stored() == before
+        if response.status_code == 302:
+            assert response["Location"].startswith("/sign-in?")
+        elif "classified" not in address.partition("?")[0]:
+            assert b"classified" not in response.getvalue().replace(b"key=classified", b"")
+
+
+@pytest.fixture
+def world(request, db):
+    return World(request)
+
+
+def test_every_route_is_covered():
+    names = [name for name, _ in walk(get_resolver().url_patterns)]
+    assert sorted(names, key=str) == sorted(ROUTES)
+
+
+def test_no_route_takes_a_method_that_is_not_covered(world):
+    answered = []
+    for name, methods in ROUTES.items():
+        caller = AGENT if name.startswith("agent-") else None if name == "account_login" else INSTANCE_ADMIN
+        client = world.clients(caller, name)[0]
+        for method in (method for method in METHODS if method not in methods):
+            with transaction.atomic():
+                if send(client, method, world.address(name), {}).status_code != 405:
+                    answered.append((method, name))
+                transaction.set_rollback(True)
+    assert answered == []
+
+
+@pytest.mark.parametrize(("name", "method", "level", "body"), CASES)
+def test_route_serves_only_those_whom_it_should(world, name, method, level, body):
+    address = world.address(name)
+    outsiders = world.clients("outsider", name)
+    assert_refused(world.clients(None, name), method, address, body, (302, 401))
+
+    if level == AGENT:
+        assert_refused([*outsiders, *world.clients(INSTANCE_ADMIN, name)], method, address, body, (401,))
+    elif level == OWN:
+        for client in outsiders if method == "GET" else ():
+            assert b"classified" not in client.get(address.partition("?")[0], follow=True).getvalue()
+    else:
+        hidden = (403, 404) if level == INSTANCE_ADMIN else (404,)
+        assert_refused(outsiders, method, address, body, hidden)
+        if "project" in ARGUMENTS[name] and len(ARGUMENTS[name]) > 2:
+            through_own_project = world.address(name, organization="globex", project="speech")
+            assert_refused(outsiders, method, through_own_project, body, hidden)
+        for lower in LADDER[: LADDER.index(level)]:
+            assert_refused(world.clients(lower, name), method, address, body, (403,))
+
+    response = send(world.clients(VIEWER if level == OWN else level, name)[0], method, address, body)
+    assert response.status_code < 400, response.getvalue()
+    assert not response.get("Location", "").startswith("/sign-in")
+
+
+def test_listing_without_a_project_shows_no_other_tenants_runs(world):
+    for client in world.clients("outsider", "api-runs"):
+        assert client.get("/api/v1/runs").json()["results"] == []
