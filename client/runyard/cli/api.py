@@ -1,0 +1,130 @@
+"""The REST API. Whatever goes wrong on the way becomes a `Failure` that names the cause."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx
+
+from runyard.cli.credentials import LOOPBACK, Credentials
+from runyard.cli.errors import Failure, Missing, Unreachable
+from runyard.cli.terminal import note
+from runyard.cli.wording import duration_text
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+PAGE_SIZE = 1000
+RETRY_SECONDS = 0.5
+_GATEWAY_FAULTS = (502, 503, 504)
+
+
+class Api:
+    def __init__(self, credentials: Credentials) -> None:
+        self.url, self.project = credentials.url, credentials.project
+        self._outage_told = False
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/api/v1",
+                headers={"Authorization": f"Bearer {credentials.token}"},
+                timeout=httpx.Timeout(60, connect=10),
+                # Certificates take long to load. Redirects are not followed, so http never needs them.
+                verify=self.url.startswith("https:"),
+                # To a proxy, these names would mean its own machine.
+                mounts={f"all://{host}": None for host in LOOPBACK},
+            )
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise Failure(f"The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is unusable: {error}") from None
+
+    @contextmanager
+    def stream(
+        self, method: str, path: str, query: Json | None = None, **options: Any
+    ) -> Iterator[httpx.Response]:
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        try:
+            with self._http.stream(method, path, params=given, **options) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._refusal(response)
+                yield response
+        except httpx.RequestError as error:
+            cause = (str(error) or type(error).__name__).rstrip(".")
+            raise Unreachable(f"Cannot reach the server at {self.url}: {cause}.") from None
+
+    def call(self, method: str, path: str, query: Json | None = None, **options: Any) -> Json:
+        with self.stream(method, path, query, **options) as response:
+            response.read()
+        if response.status_code == 204:
+            return {}
+        try:
+            return dict(response.json())
+        except (ValueError, TypeError):
+            raise self.not_runyard() from None
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self.call("GET", path, query)
+
+    def listing(self, path: str, limit: int | None = None, **query: Any) -> Json:
+        """Pages joined into one, of all results or the first `limit`."""
+        results: list[Json] = []
+        cursor = None
+        while True:
+            wanted = min(PAGE_SIZE, limit - len(results)) if limit else PAGE_SIZE
+            page = self.get(path, **query, limit=wanted, cursor=cursor)
+            if "results" not in page:
+                raise self.not_runyard()
+            results += page["results"]
+            if not page["next"] or len(results) == limit:
+                return {"results": results, "next": page["next"]}
+            # Only the cursor: behind a proxy the link may name another host, which must not get the token.
+            cursor = httpx.URL(page["next"]).params["cursor"]
+
+    def patiently(self, action: Callable[[], T], seconds: float) -> T:
+        """Repeats an action that is safe to repeat, while the server is away."""
+        deadline = None
+        while True:
+            try:
+                result = action()
+            except Unreachable as outage:
+                if not seconds:
+                    raise
+                deadline = deadline or time.monotonic() + seconds
+                if time.monotonic() >= deadline:
+                    raise Unreachable(*outage.args, f"Gave up after {duration_text(seconds)}.") from None
+                if not self._outage_told:
+                    self._outage_told = True
+                    note(f"The server does not answer. Trying for {duration_text(seconds)}.", "yellow")
+                time.sleep(RETRY_SECONDS)
+            else:
+                if deadline:
+                    self._outage_told = False
+                return result
+
+    def not_runyard(self, detail: str = "") -> Failure:
+        return Failure(f"{self.url} does not answer like a Runyard server{detail}. Check the address.")
+
+    def _refusal(self, response: httpx.Response) -> Failure:
+        status = f"{response.status_code} {response.reason_phrase}".strip()
+        if response.status_code in _GATEWAY_FAULTS:
+            return Unreachable(f"Cannot reach the server at {self.url}: {status}.")
+        try:
+            problems = response.json()["error"]["problems"]
+            lines = [_problem_line(problem) for problem in problems]
+        except (ValueError, KeyError, TypeError):
+            if response.is_server_error:
+                return Failure(f"The server at {self.url} failed with {status}. Its log has the cause.")
+            if response.status_code == 413:
+                return Failure(f"A proxy before {self.url} refuses a request of this size ({status}).")
+            onward = f" to {response.headers['Location']}" if response.has_redirect_location else ""
+            return self.not_runyard(f" ({status}{onward})")
+        if response.status_code == 401:
+            cure = f"Make one under Settings > Tokens, and run: runyard login {self.url}"
+            return Failure(f"{problems[0]['message']} {cure}")
+        return Missing(*lines) if response.status_code == 404 else Failure(*lines)
+
+
+def _problem_line(problem: Json) -> str:
+    advice = " ".join(filter(None, (problem["message"], problem["cure"])))
+    place = problem["file"] and ":".join(str(part) for part in (problem["file"], problem["line"]) if part)
+    return ": ".join(filter(None, (place, problem["field"], advice)))

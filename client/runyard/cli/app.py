@@ -1,0 +1,206 @@
+"""The commands and their options. Each imports its work when it runs, to keep start-up quick."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from runyard.cli.errors import Failure
+
+if TYPE_CHECKING:
+    from runyard.cli.api import Api
+
+app = typer.Typer(
+    help="Launch training jobs on a Runyard server, and follow them.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+store = typer.Typer(help="The Job Store.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(store, name="store")
+
+Run = Annotated[str, Argument(metavar="RUN", help="An id, a page address, or a number in the project.")]
+Project = Annotated[str | None, Option("--project", metavar="ORG/PROJECT", help="The project to work in.")]
+AsJson = Annotated[bool, Option("--json", help="Print the API's object, and nothing else.")]
+
+
+class State(str, Enum):
+    queued = "queued"
+    starting = "starting"
+    running = "running"
+    stopping = "stopping"
+    succeeded = "succeeded"
+    failed = "failed"
+    stopped = "stopped"
+
+
+def run() -> int:
+    """Returns the exit status."""
+    try:
+        return app(prog_name="runyard", standalone_mode=False) or 0
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        return _explain(error)
+
+
+def _explain(error: Exception) -> int:
+    from runyard.cli.terminal import note
+
+    # Typer does not export the class of its usage errors, and would print a file's name unescaped.
+    if hasattr(error, "format_message"):
+        for line in error.format_message().split("\n"):
+            note(line)
+        if (context := getattr(error, "ctx", None)) and "Usage:" not in error.format_message():
+            note(f"See: {context.command_path} --help")
+        return 2
+    if isinstance(error, Failure):
+        lines = error.args
+    elif isinstance(error, OSError):
+        place = error.filename2 or error.filename
+        lines = (f"{place}: {error.strerror}." if place else f"{error.strerror or error}.",)
+    elif isinstance(error, UnicodeEncodeError):
+        lines = ("An argument holds bytes that are not UTF-8.",)
+    else:
+        lines = (f"Unexpected {type(error).__name__}: {error}",)
+    for line in lines:
+        note(line, "red")
+    return 1
+
+
+def _connect(project: str | None) -> "Api":
+    from runyard.cli.api import Api
+    from runyard.cli.credentials import current_credentials
+
+    return Api(current_credentials(project))
+
+
+def _exit_by(run: dict) -> None:
+    raise typer.Exit(0 if run["state"] == "succeeded" else 1)
+
+
+@app.command()
+def login(
+    url: Annotated[str | None, Argument(metavar="[URL]", help="The server's address.")] = None,
+    token: Annotated[str | None, Option(metavar="T", help="An API token. Without it, you are asked.")] = None,
+    project: Project = None,
+    source: Annotated[Path | None, Option("--from", metavar="FILE", help="The server's admin.json.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a token, and save it for the other commands."""
+    from runyard.cli.login import log_in
+
+    log_in(url, token, project, source, as_json=as_json)
+
+
+@app.command()
+def launch(
+    target: Annotated[str, Argument(metavar="FILE|store:SLUG", help="A folder means its job.yaml.")],
+    group: Annotated[str | None, Option(metavar="G", help="The resource group.")] = None,
+    parameters: Annotated[
+        list[str] | None,
+        Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter; may be repeated."),
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and store nothing.")] = False,
+    follow: Annotated[bool, Option("--follow", "-f", help="Follow the log, and exit as wait does.")] = False,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Launch a job file with its code, or a template."""
+    from runyard.cli import launching
+
+    api = _connect(project)
+    plan = launching.prepare(api, target, group, parameters or [])
+    if dry_run:
+        launching.rehearse(plan, as_json=as_json)
+        return
+    launched = launching.launch(api, plan, ask=not yes)
+    if follow:
+        _exit_by(launching.follow(api, launched, as_json=as_json))
+    launching.announce(launched, as_json=as_json)
+
+
+@app.command()
+def runs(
+    state: Annotated[list[State] | None, Option(help="Only runs in this state; may be repeated.")] = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="At most so many.")] = 20,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the project's runs, newest first."""
+    from runyard.cli.runs import list_runs
+
+    list_runs(_connect(project), [each.value for each in state or []], limit, as_json=as_json)
+
+
+@app.command()
+def show(run: Run, project: Project = None, as_json: AsJson = False) -> None:
+    """Show a run."""
+    from runyard.cli.runs import show_run
+
+    show_run(_connect(project), run, as_json=as_json)
+
+
+@app.command()
+def wait(
+    run: Run,
+    timeout: Annotated[
+        str | None, Option(metavar="DURATION", help="Give up after this long: seconds, or 20m, 2h.")
+    ] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Wait for a run to end. Exits 0 only if it succeeded."""
+    from runyard.cli.waiting import wait_for_run
+
+    _exit_by(wait_for_run(_connect(project), run, timeout, as_json=as_json))
+
+
+@app.command()
+def logs(
+    run: Run,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    tail: Annotated[int | None, Option(min=0, metavar="N", help="Start with the last N lines.")] = None,
+    replica: Annotated[str | None, Option(metavar="R", help="Only this replica, such as worker-0.")] = None,
+    attempt: Annotated[int | None, Option(min=1, metavar="N", help="Only this attempt.")] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a run's log."""
+    from runyard.cli.logs import LogChoice, print_log
+
+    print_log(_connect(project), run, LogChoice(tail, replica, attempt), follow=follow, as_json=as_json)
+
+
+@app.command()
+def stop(run: Run, project: Project = None, as_json: AsJson = False) -> None:
+    """Stop a run: TERM, then KILL after its grace period."""
+    from runyard.cli.runs import stop_run
+
+    stop_run(_connect(project), run, as_json=as_json)
+
+
+@app.command()
+def download(
+    run: Run,
+    folder: Annotated[Path, Argument(metavar="DIR", help="Gets output/ and model/.")],
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download a run's outputs."""
+    from runyard.cli.downloads import download_outputs
+
+    download_outputs(_connect(project), run, folder, as_json=as_json)
+
+
+@store.command("list")
+def store_list(project: Project = None, as_json: AsJson = False) -> None:
+    """List the templates."""
+    from runyard.cli.store import list_templates
+
+    list_templates(_connect(project), as_json=as_json)

@@ -1,0 +1,87 @@
+"""What a launch would do, shown before it does it."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+from runyard.cli.api import Json
+from runyard.cli.snapshot import Snapshot
+from runyard.cli.terminal import Cell, print_fields
+from runyard.cli.wording import counted, parameter_lines, size_text
+
+_CREDENTIAL_NAME = re.compile(
+    r"""\.env(\.(?!example$|sample$|template$).+)? | .+\.env | \.envrc | \.netrc | \.pypirc | \.pgpass
+    | \.git-credentials | id_(rsa|dsa|ecdsa|ed25519) | .+\.(pem|key|p12|pfx) | kubeconfig | credentials
+    | (credentials|secrets?|admin|kaggle|service[-_]account.*)\.(json|ya?ml|toml)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LARGEST_SHOWN = 3
+_PATHS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Plan:
+    body: Json  # of POST /runs
+    preview: Json
+    snapshot: Snapshot | None
+
+
+def print_plan(plan: Plan) -> None:
+    preview = plan.preview
+    name = preview["spec"].get("name") or plan.body.get("template")
+    waiting = preview["waiting"]
+    start: Cell = (f"Queued at first. {waiting['message']}", "yellow") if waiting else "At once"
+    fields: list[tuple[str, list[Cell]]] = [
+        ("Job", [f"{name}, in the project {preview['project']}"]),
+        *_code_fields(plan),
+        ("Environment", [preview["environment"] or preview["spec"]["image"]]),
+        ("Resources", [_role_line(name, role) for name, role in preview["roles"].items()]),
+        ("Parameters", [*parameter_lines(preview["parameters"])]),
+        ("Group", [preview["group"]]),
+        ("Starts", [start]),
+        ("Warnings", [(warning, "yellow") for warning in (*preview["warnings"], *_code_warnings(plan))]),
+    ]
+    print_fields(fields, sys.stderr)
+
+
+def _code_fields(plan: Plan) -> list[tuple[str, list[Cell]]]:
+    if not (snapshot := plan.snapshot):
+        template = plan.body.get("template")
+        return [("Code", [f"From the Job Store, {template}" if template else "None"])]
+    scan = snapshot.scan
+    new = f"{counted(len(snapshot.missing), 'new file')}, {size_text(snapshot.missing_size)}"
+    largest = sorted(scan.files, key=lambda file: -file.size)[:_LARGEST_SHOWN]
+    return [
+        ("Code", [f"{counted(len(scan.files), 'file')}, {size_text(scan.size)}, from {scan.folder}"]),
+        ("To send", [new if snapshot.missing else "Nothing: the server has every file"]),
+        ("Largest", [f"{file.path} ({size_text(file.size)})" for file in largest]),
+        ("Skipped", [f"{_some_of(paths)} ({reason})" for reason, paths in sorted(scan.skipped.items())]),
+    ]
+
+
+def _code_warnings(plan: Plan) -> list[str]:
+    if not plan.snapshot:
+        return []
+    scan = plan.snapshot.scan
+    warnings = [*scan.warnings, *([] if scan.files else ["The code folder has no file to send."])]
+    if suspects := [
+        file.path
+        for file in scan.files
+        if any(map(_CREDENTIAL_NAME.fullmatch, (file.path.rpartition("/")[2], file.source.name)))
+    ]:
+        warnings += [
+            f"These look like credentials, and the whole project could read them: {_some_of(suspects)}",
+            "List them in .runyardignore, and use the project's secrets instead.",
+        ]
+    return warnings
+
+
+def _some_of(paths: list[str]) -> str:
+    shown = ", ".join(sorted(paths, key=lambda path: (path.count("/", 0, -1), path))[:_PATHS_SHOWN])
+    return f"{shown} and {len(paths) - _PATHS_SHOWN:,} more" if len(paths) > _PATHS_SHOWN else shown
+
+
+def _role_line(name: str, role: Json) -> str:
+    reserved = ", ".join(f"{key} {value}" for key, value in role["resources"].items())
+    each = "each with " if role["replicas"] > 1 else ""
+    return f"{name}: {counted(role['replicas'], 'replica')}, {each}{reserved or 'nothing reserved'}"

@@ -1,0 +1,114 @@
+"""Finding, listing, showing and stopping runs."""
+
+import re
+import sys
+import time
+from collections.abc import Sequence
+
+from runyard.cli.api import Api, Json
+from runyard.cli.errors import Failure
+from runyard.cli.terminal import Cell, note, print_fields, print_json, print_table, say
+from runyard.cli.wording import duration_text, local_time, parameter_lines, run_label
+
+ENDED = ("succeeded", "failed", "stopped")
+STATE_STYLES = {"succeeded": "green", "failed": "red", "running": "cyan", "stopped": "dim"}
+
+
+def find_run(api: Api, typed: str) -> Json:
+    reference = typed.strip().lower()
+    if found := re.fullmatch(r"#?([0-9]{1,9})", reference):
+        run_id = _id_by_number(api, int(found[1]))
+    elif found := re.fullmatch(r"(?:\S*/runs/)?([0-9a-z]{12})(?:[/?#]\S*)?", reference):
+        run_id = found[1]
+    else:
+        raise Failure(f'"{typed}" is not the id, page address or number of a run. See: runyard runs')
+    run = api.get(f"/runs/{run_id}")
+    if "state" not in run:
+        raise api.not_runyard()
+    return run
+
+
+def _id_by_number(api: Api, number: int) -> str:
+    # The search also finds names that hold the number.
+    candidates = api.listing("/runs", project=api.project, search=f"#{number}")["results"]
+    found = [run for run in candidates if run["number"] == number]
+    if not found:
+        raise Failure(f"There is no run #{number} in {api.project or 'your projects'}. See: runyard runs")
+    if len(found) > 1:
+        projects = ", ".join(run["project"] for run in found)
+        raise Failure(f"Several projects have a run #{number}. Choose one with --project: {projects}.")
+    return str(found[0]["id"])
+
+
+def list_runs(api: Api, states: list[str], limit: int, *, as_json: bool) -> None:
+    page = api.listing("/runs", limit, project=api.project, state=states or None)
+    if as_json:
+        print_json(page)
+    elif not page["results"]:
+        note(f"No run is {' or '.join(states)}." if states else "No runs yet. See: runyard store list")
+    else:
+        print_table(("#", "ID", "STATE", "LAUNCHED", "TIME", "NAME"), map(_row, page["results"]))
+        if page["next"]:
+            note("There are older runs. Raise --limit to see them.", "dim")
+
+
+def show_run(api: Api, reference: str, *, as_json: bool) -> None:
+    run = find_run(api, reference)
+    if as_json:
+        print_json(run)
+        return
+    source = f"the template {run['template']}" if run["template"] else run["job"]
+    author = f" by {run['created_by']}" if run["created_by"] else ""
+    fields: list[tuple[str, Sequence[Cell]]] = [
+        ("Run", [f"{run_label(run)} ({run['id']})"]),
+        ("State", [_state(run)]),
+        ("Waiting", run["waiting"]["message"].split("\n") if run["waiting"] else []),
+        ("Failure", run["failure"]["message"].split("\n") if run["failure"] else []),
+        ("Job", [f"{source}, version {run['version']}"]),
+        ("Project", [run["project"]]),
+        ("Group", [run["group"]]),
+        ("Launched", [f"{local_time(run['created_at']):%Y-%m-%d %H:%M:%S}{author}"]),
+        ("Time", [_time_taken(run)] if run["started_at"] else []),
+        ("Parameters", parameter_lines(run["parameters"])),
+        *(
+            (f"Attempt {attempt['number']}", [_replica_line(replica) for replica in attempt["replicas"]])
+            for attempt in run["attempts"]
+        ),
+        ("Page", [run["url"]]),
+    ]
+    print_fields(fields, sys.stdout)
+
+
+def stop_run(api: Api, reference: str, *, as_json: bool) -> None:
+    before = find_run(api, reference)
+    run = api.call("POST", f"/runs/{before['id']}/stop")
+    if as_json:
+        print_json(run)
+    elif before["state"] in ENDED:
+        say(f"{run_label(run)} had already ended: {run['state']}.")
+    elif run["state"] in ENDED:
+        say(f"{run_label(run)} {run['state']}.")
+    else:
+        say(f"{run_label(run)} is stopping. To see it end: runyard wait {run['id']}")
+
+
+def _row(run: Json) -> list[Cell]:
+    launched = f"{local_time(run['created_at']):%Y-%m-%d %H:%M}"
+    return [str(run["number"]), run["id"], _state(run), launched, _time_taken(run), run["name"]]
+
+
+def _state(run: Json) -> Cell:
+    return run["state"], STATE_STYLES.get(run["state"], "yellow")
+
+
+def _time_taken(run: Json) -> str:
+    if not run["started_at"]:
+        return "-"
+    end = local_time(run["ended_at"]).timestamp() if run["ended_at"] else time.time()
+    return duration_text(end - local_time(run["started_at"]).timestamp())
+
+
+def _replica_line(replica: Json) -> str:
+    status = replica["phase"] if replica["exit_code"] is None else f"exit code {replica['exit_code']}"
+    cards = f", GPU {', '.join(map(str, replica['cards']))}" if replica["cards"] else ""
+    return f"{replica['name']} on {replica['node']}{cards}: {status}"

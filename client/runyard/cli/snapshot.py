@@ -1,0 +1,66 @@
+"""Scanned code with its hashes, and the upload of what the server lacks."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runyard.cli.api import Api, Json
+from runyard.cli.errors import Failure
+from runyard.cli.scan import CodeFile, Scan
+from runyard.cli.transfers import PATIENCE_SECONDS, Advance, chunks_of, hash_of, transfer
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    scan: Scan
+    manifest: list[Json]
+    missing: dict[str, CodeFile]  # by hash
+
+    @property
+    def missing_size(self) -> int:
+        return sum(file.size for file in self.missing.values())
+
+
+def offer(api: Api, scan: Scan) -> Snapshot:
+    """Stores nothing."""
+    hashed = [(hash_of(file.source), file) for file in scan.files]
+    manifest = [
+        {"path": file.path, "sha256": sha256, "size": file.size, "executable": file.executable}
+        for sha256, file in hashed
+    ]
+    by_hash = dict(hashed)
+    offered = [{"sha256": sha256, "size": file.size} for sha256, file in by_hash.items()]
+    missing = api.call("POST", "/uploads", {"project": api.project}, json={"files": offered})["missing"]
+    return Snapshot(scan, manifest, {sha256: by_hash[sha256] for sha256 in missing})
+
+
+def upload(api: Api, snapshot: Snapshot) -> None:
+    def send(sha256: str, reach: Advance) -> None:
+        file = snapshot.missing[sha256]
+        api.patiently(
+            lambda: api.call(
+                "PUT",
+                f"/uploads/{sha256}",
+                {"project": api.project},
+                content=_unchanged_content(file, sha256, reach),
+                headers={"Content-Length": str(file.size), "Content-Type": "application/octet-stream"},
+            ),
+            PATIENCE_SECONDS,
+        )
+
+    transfer("Sending", list(snapshot.missing), snapshot.missing_size, send)
+
+
+def _unchanged_content(file: CodeFile, sha256: str, reach: Advance) -> Iterator[bytes]:
+    digest, size = hashlib.sha256(), 0
+    for chunk in chunks_of(file.source):
+        digest.update(chunk)
+        if (size := size + len(chunk)) > file.size:
+            break
+        yield chunk
+        reach(size)
+    if (digest.hexdigest(), size) != (sha256, file.size):
+        raise Failure(
+            f"{file.path} changed after it was listed, so nothing was launched.",
+            "Launch again. If something keeps writing to it, list it in .runyardignore.",
+        )
