@@ -7,7 +7,7 @@ run: .venv/.runtime
 	$(BIN)/runyard-server up --prepare scikit-learn $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -m "not services" $(ARGS)
+	$(BIN)/pytest -m "not services and not stack" $(ARGS)
 
 test-services: .venv/.dev
 	$(BIN)/pytest -m services $(ARGS)
