@@ -3,16 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import IO, Protocol
+from typing import Protocol
 
 from django.db import connection
 
 from accounts.errors import Refused
 from storage.manifest import FileEntry
 from storage.models import Blob
-from storage.stores import file_store
-
-CHUNK_BYTES = 2**20
+from storage.stores import CHUNK_BYTES, file_store
 
 
 class Readable(Protocol):
@@ -70,8 +68,8 @@ def store_blob(organization_id: str, sha256: str, stream: Readable) -> None:
     Blob.objects.bulk_create([blob], ignore_conflicts=True)
 
 
-def open_blob(organization_id: str, sha256: str) -> IO[bytes]:
-    return file_store().open(_key(organization_id, sha256))
+def read_blob(organization_id: str, sha256: str) -> Iterator[bytes]:
+    return file_store().read(_key(organization_id, sha256))
 
 
 def _key(organization_id: str, sha256: str) -> str:

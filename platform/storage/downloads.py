@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from storage.blobs import chunks_of, open_blob
+from storage.blobs import read_blob
 from storage.manifest import FileEntry
 
 MAX_TEXT_BYTES = 512 * 2**10
@@ -41,8 +41,7 @@ def text_of(organization_id: str, file: FileEntry) -> str | None:
 
 
 def _read(organization_id: str, file: FileEntry) -> Iterator[bytes]:
-    with open_blob(organization_id, file.sha256) as blob:
-        yield from chunks_of(blob)
+    return read_blob(organization_id, file.sha256)
 
 
 def _tar(organization_id: str, files: Iterable[FileEntry]) -> Iterator[bytes]:

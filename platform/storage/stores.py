@@ -1,25 +1,45 @@
 """Where blobs' bytes are kept, by RUNYARD_STORAGE_URL."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
-from typing import IO, Protocol
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
+from storage.errors import StoreUnavailable
+
+if TYPE_CHECKING:
+    from storage.s3 import S3Store
+
+CHUNK_BYTES = 2**20
+
 
 class FileStore(Protocol):
+    def check(self) -> None:
+        """Raises StoreUnavailable, with the cause, if the store cannot be used."""
+
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         """Durable when it returns. If `chunks` raises, nothing is stored."""
 
-    def open(self, key: str) -> IO[bytes]: ...
+    def read(self, key: str) -> Iterator[bytes]: ...
 
 
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
+
+    def check(self) -> None:
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.root).close()
+        except OSError as error:
+            raise StoreUnavailable.because(f"The file store cannot be used: {error.strerror}.") from error
 
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         target = self.root / key
@@ -32,11 +52,34 @@ class FolderStore:
                 os.fsync(file.fileno())
             draft.replace(target)
 
-    def open(self, key: str) -> IO[bytes]:
-        return (self.root / key).open("rb")
+    def read(self, key: str) -> Iterator[bytes]:
+        with (self.root / key).open("rb") as file:
+            yield from iter(partial(file.read, CHUNK_BYTES), b"")
 
 
 def file_store() -> FileStore:
     if settings.STORAGE_FOLDER:
         return FolderStore(settings.STORAGE_FOLDER)
-    raise ImproperlyConfigured("RUNYARD_STORAGE_URL must look like file:///a/folder.")
+    return s3_store()
+
+
+def uses_s3() -> bool:
+    return not settings.STORAGE_FOLDER
+
+
+def s3_store() -> "S3Store":
+    return _s3_store(settings.STORAGE_URL, settings.STORAGE_PUBLIC_URL)
+
+
+@cache
+def _s3_store(url: str, public_url: str) -> "S3Store":
+    address = urlsplit(url)
+    if address.scheme != "s3" or not re.fullmatch(r"[\w.-]+", address.netloc):
+        raise ImproperlyConfigured(
+            "RUNYARD_STORAGE_URL must look like file:///a/folder or s3://bucket/prefix."
+        )
+    if public_url and not re.fullmatch(r"https?://[^/?#@\s]+(/[^?#\s]*)?", public_url):
+        raise ImproperlyConfigured("RUNYARD_STORAGE_PUBLIC_URL must look like https://s3.example.com.")
+    from storage.s3 import S3Store
+
+    return S3Store(address.netloc, address.path.strip("/"), public_url)
