@@ -6,8 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
+from django.db import transaction
 
 from accounts.actions.installation import create_first_admin
 from accounts.actions.sign_in import create_sign_in_link
@@ -15,32 +14,38 @@ from accounts.actions.tokens import create_token
 from accounts.models import User
 from compute.actions import create_local_group
 from jobstore.builtin import list_builtin_templates
+from runyard_server.database import is_migrated, setup_lock
 from runyard_server.home import write_private
+
+ADMIN_EMAIL = "admin@localhost"
 
 
 def admin_file() -> Path:
     return Path(settings.HOME, "admin.json")
 
 
-def migrate() -> None:
-    # The command takes its time even when there is nothing to do.
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, skip_checks=True)
+def set_up(*, with_local_group: bool, admin_email: str = ADMIN_EMAIL) -> User | None:
+    """Returns the first instance admin if the installation is new."""
+    with setup_lock():
+        if not is_migrated():  # the command takes its time even when there is nothing to do
+            call_command("migrate", verbosity=0, skip_checks=True)
+        return _fill(admin_email, with_local_group)
 
 
 @transaction.atomic
-def set_up() -> None:
+def _fill(admin_email: str, with_local_group: bool) -> User | None:
     list_builtin_templates()
     if User.objects.exists():
         # The address may differ from the last start's. The file is the admin's to delete.
         with suppress(FileNotFoundError):
             _write_admin_file(json.loads(admin_file().read_text()))
-        return
-    admin, project = create_first_admin()
-    create_local_group(project.organization)
+        return None
+    admin, project = create_first_admin(admin_email)
+    if with_local_group:
+        create_local_group(project.organization)
     _, token = create_token(admin, project.organization, admin_file().name)
     _write_admin_file({"token": token, "project": project.path})
+    return admin
 
 
 def _write_admin_file(fields: dict[str, str]) -> None:

@@ -1,16 +1,22 @@
-"""The `runyard-server` command: Django's own, plus `up` and `sign-in-link`."""
+"""The `runyard-server` command: Django's own, plus those in management/commands."""
 
 import argparse
 import os
 import sys
+
+from runyard_server import production
 
 
 def main() -> None:
     # The settings depend on --home, and Django loads them before it parses a command's options.
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     early.add_argument("--home")
-    if home := early.parse_known_args()[0].home:
-        os.environ["RUNYARD_HOME"] = home
+    early.add_argument("-h", "--help", action="store_true")
+    options = early.parse_known_args()[0]
+    if options.home:
+        os.environ["RUNYARD_HOME"] = options.home
+    if sys.argv[1:] and sys.argv[1] in production.COMMANDS and not options.help:
+        _enter_production()
     os.environ["DJANGO_SETTINGS_MODULE"] = "runyard_server.settings"
     # numpy would start a thread per core for linear algebra, which the server never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -18,3 +24,9 @@ def main() -> None:
     from django.core.management import execute_from_command_line
 
     execute_from_command_line(["runyard-server", *sys.argv[1:]])
+
+
+def _enter_production() -> None:
+    if problems := [f"  {problem}" for problem in production.unsafe_settings(os.environ)]:
+        raise SystemExit("\n".join(["Runyard will not start with these settings:", *problems]))
+    os.environ["RUNYARD_LOG_FORMAT"] = os.environ.get("RUNYARD_LOG_FORMAT") or "json"

@@ -1,12 +1,14 @@
-"""Settings, from RUNYARD_* variables. docs/server.md describes each."""
+"""Settings, from RUNYARD_* variables. docs/server.md and docs/production.md describe each."""
 
 import base64
+import logging
 import secrets
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import environ
 
+from runyard_server import connections
 from runyard_server.home import prepare_home, stored_key
 
 env = environ.Env()
@@ -22,7 +24,7 @@ STORAGE_URL = env.str("RUNYARD_STORAGE_URL", (HOME / "files").as_uri())
 STORAGE_PUBLIC_URL = env.str("RUNYARD_STORAGE_PUBLIC_URL", "").rstrip("/")
 STORAGE_FOLDER = Path(unquote(urlsplit(STORAGE_URL).path)) if STORAGE_URL.startswith("file:") else None
 # `up` fills this in from --host and --port when it is not set.
-PUBLIC_URL = env.str("RUNYARD_PUBLIC_URL", "").rstrip("/")
+PUBLIC_URL = env.str("RUNYARD_PUBLIC_URL", "").strip().rstrip("/")
 BUBBLEWRAP = env.str("RUNYARD_BUBBLEWRAP", "bwrap")
 
 SECRET_KEY = env.str("RUNYARD_SECRET_KEY", "") or stored_key(HOME / "secret.key", secrets.token_urlsafe)
@@ -34,25 +36,19 @@ DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
-    ALLOWED_HOSTS.append(_public.hostname or "")
+    _host = _public.hostname or ""
+    ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+# Whose X-Forwarded-For is believed. Sign-in attempts are limited by the client's address.
+TRUSTED_PROXIES = env.str("RUNYARD_TRUSTED_PROXIES", "127.0.0.1,::1")
 # Cookies ignore ports, so Django's default names would collide with other apps on localhost.
 SESSION_COOKIE_NAME = "runyard_session"
 CSRF_COOKIE_NAME = "runyard_csrf"
 CSRF_FAILURE_VIEW = "accounts.pages.errors.csrf_failure"
 
-if env.str("RUNYARD_DATABASE_URL", ""):
-    DATABASES = {"default": env.db("RUNYARD_DATABASE_URL")}
-else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(HOME / "runyard.sqlite3")}}
-DATABASES["default"]["CONN_MAX_AGE"] = None
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 30,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-    }
+DATABASE_URL = env.str("RUNYARD_DATABASE_URL", "").strip()
+DATABASES = {"default": connections.database(DATABASE_URL, HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -75,6 +71,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "runyard_server.access.RouteNameMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -161,21 +158,40 @@ SPECTACULAR_SETTINGS = {
     ],
 }
 
-CELERY_BROKER_URL = "memory://localhost"
-CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
+REDIS_URL = env.str("RUNYARD_REDIS_URL", "").strip()
+REDIS_TIMEOUTS = connections.REDIS_TIMEOUTS
+CACHES = {"default": connections.cache(REDIS_URL)}
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS, CELERY_BROKER_USE_SSL = connections.broker(REDIS_URL)
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = CELERY_BROKER_CHANNEL_ERROR_RETRY = True
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # At its prefetch limit, a worker on a polled broker sleeps for seconds.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 # How long a run waits for a worker that died while reconciling it.
 LEASE_SECONDS = env.float("RUNYARD_LEASE_SECONDS", 60)
+# How long a pod may fail to be placed or pulled, or its node not answer, before its attempt fails.
+POD_PATIENCE_SECONDS = env.float("RUNYARD_POD_PATIENCE_SECONDS", 60)
 
+_FORMATTERS = {"text": "runyard_server.logs.TextFormatter", "json": "runyard_server.logs.JsonFormatter"}
+_log_format = (env.str("RUNYARD_LOG_FORMAT", "") or "text").lower()
+_log_level = (env.str("RUNYARD_LOG_LEVEL", "") or ("info" if _log_format == "json" else "warning")).upper()
+if _log_format not in _FORMATTERS:
+    raise SystemExit("RUNYARD_LOG_FORMAT must be json or text.")
+if _log_level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise SystemExit("RUNYARD_LOG_LEVEL must be debug, info, warning or error.")
+logging.captureWarnings(True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    # A refused request is the caller's to see, not the operator's.
-    "loggers": {"django": {"handlers": [], "level": "WARNING"}, "django.request": {"level": "ERROR"}},
+    "formatters": {"chosen": {"()": _FORMATTERS[_log_format]}},
+    "filters": {"tidy": {"()": "runyard_server.logs.Tidy"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "chosen", "filters": ["tidy"]}},
+    # Below this level, libraries log whole requests, with their credentials.
+    "root": {"handlers": ["console"], "level": "ERROR" if _log_level == "ERROR" else "WARNING"},
+    "loggers": {
+        **{app: {"level": _log_level} for app in ("runyard_server", "runs", "compute", "storage")},
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # a refused request is the caller's to see, not the operator's
+    },
 }

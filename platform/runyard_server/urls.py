@@ -1,8 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from runyard_server.health import healthz
-
 api: list[URLPattern | URLResolver] = [
     path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("", include("accounts.api.urls")),
@@ -13,7 +11,6 @@ api: list[URLPattern | URLResolver] = [
 ]
 
 urlpatterns = [
-    path("healthz", healthz, name="healthz"),
     path("agent/v1/", include("runs.agent_api.urls")),
     path("api/v1/", include(api)),
     path("", include("accounts.pages.urls")),
@@ -24,4 +21,4 @@ urlpatterns = [
 
 handler400 = "accounts.pages.errors.bad_request"
 handler404 = "accounts.pages.errors.not_found"
-handler500 = "accounts.pages.errors.server_error"
+handler500 = "runyard_server.errors.server_error"

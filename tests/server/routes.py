@@ -22,7 +22,7 @@ def reading(level, *names):
 
 
 ROUTES = {
-    **reading(PUBLIC, "healthz", "api-schema", "api-job-schema", "account_inactive", "sign-in-link"),
+    **reading(PUBLIC, "api-schema", "api-job-schema", "account_inactive", "sign-in-link"),
     "account_login": {"GET": PUBLIC, "POST": PUBLIC, "PUT": PUBLIC},
     "account_logout": {"GET": PUBLIC, "POST": PUBLIC},
     "invitation": {"GET": PUBLIC, "POST": PUBLIC},
@@ -31,6 +31,7 @@ ROUTES = {
     **reading(AGENT, "agent-assignment", "agent-code", "agent-file"),
     "agent-uploads": {"POST": (AGENT, {"files": []})},
     "agent-upload": {"PUT": (AGENT, CONTENT)},
+    "agent-upload-parts": {"POST": (AGENT, {"size": len(CONTENT)})},
     "agent-outputs": {"POST": (AGENT, {"files": [], "removed": []})},
     # Accounts
     "home": {"GET": OWN},
@@ -68,6 +69,7 @@ ROUTES = {
     # Storage
     "api-uploads": {"POST": (MEMBER, {"files": []})},
     "api-upload": {"PUT": (MEMBER, CONTENT)},
+    "api-upload-parts": {"POST": (MEMBER, {"size": len(CONTENT)})},
     # Compute
     **reading(OWN, "api-environments", "api-groups"),
     "api-grants": {

@@ -118,6 +118,12 @@ class Server(Api):
         self.home, self.program, self.process = Path(home), program, None
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RUNYARD_", "DJANGO_"))}
         self.env = {**inherited, "RUNYARD_CACHE_DIR": str(cache), **(env or {})}
+        if (
+            postgres := os.environ.get("RUNYARD_TEST_DATABASE_URL")
+        ) and "RUNYARD_DATABASE_URL" not in self.env:
+            from tests.support.services import new_database
+
+            self.env["RUNYARD_DATABASE_URL"] = new_database(postgres)
         self.output = self.home.with_name(f"{self.home.name}.log")
 
     def start(self, *arguments, port=0):

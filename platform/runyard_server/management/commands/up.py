@@ -1,23 +1,21 @@
 import fcntl
-import gc
 import ipaddress
-import os
 import socket
 import sys
 from typing import IO, Any
 
-import uvicorn
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
-from django.urls import get_resolver
+from django.db import connection
 
 from accounts.errors import Refused
 from compute.backends.local.backend import LocalBackend, prepare_environment
 from compute.backends.local.plans import address_file
 from compute.environments import find_environment
 from runs.lifecycle.leases import forget_leases
-from runyard_server import installation
-from runyard_server.background import start_background_work
+from runyard_server import installation, serving
+from runyard_server.background import WORKER_THREADS, start_background_work
+from runyard_server.database import size_pool
 from runyard_server.home import write_private
 
 
@@ -36,30 +34,22 @@ class Command(BaseCommand):
             metavar="ENVIRONMENT",
             help="install an environment now, so that its first run need not",
         )
+        serving.add_metrics_options(parser, host="127.0.0.1")
 
     def handle(self, *, host: str, port: int, prepare: list[str], **options: Any) -> None:
-        with _home_lock(), _listen(host, port) as listener:
+        size_pool(serving.REQUEST_THREADS + WORKER_THREADS)
+        with _home_lock(), serving.listen(host, port) as listener:
             _announce_address(host, listener)
-            installation.migrate()
-            installation.set_up()
+            installation.set_up(with_local_group=True)
             forget_leases()
             for name in prepare:
                 self._prepare(name)
-
-            from runyard_server.asgi import application
-
-            get_resolver().reverse_dict  # noqa: B018  (imports every view now, and not in the first request)
+            server = serving.web_server(drain_seconds=3)
+            serving.start_metrics(options, serves_requests=True)
             start_background_work()
-            gc.freeze()
             self._greet()
-            config = uvicorn.Config(
-                application, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=3
-            )
-            try:
-                uvicorn.Server(config).run([listener])
-            except KeyboardInterrupt:
-                # Nothing here is worth waiting for: work that is cut short is redone at the next start.
-                os._exit(0)
+            connection.close()
+            serving.serve(server, listener)
 
     def _prepare(self, name: str) -> None:
         try:
@@ -86,17 +76,6 @@ def _home_lock() -> IO[str]:
     except BlockingIOError:
         raise CommandError(f"Another server is using {settings.HOME}. Stop it, or pass --home.") from None
     return lock
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except (OSError, OverflowError) as error:
-        raise CommandError(f"Cannot listen on {host}, port {port}: {error}. See --host and --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _announce_address(host: str, listener: socket.socket) -> None:
