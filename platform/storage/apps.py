@@ -12,3 +12,4 @@ class StorageConfig(AppConfig):
 
     def ready(self) -> None:
         register_converter(FilePathConverter, "file_path")
+        import storage.tasks  # noqa: F401  (a worker must know them before it starts)

@@ -1,9 +1,9 @@
 """Storing and reading bytes by their hash."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from django.db import connection
 
@@ -21,14 +21,24 @@ def chunks_of(stream: Readable) -> Iterator[bytes]:
     return iter(partial(stream.read, CHUNK_BYTES), b"")
 
 
-def stored_sizes(organization_id: str, hashes: Iterable[str]) -> dict[str, int]:
+def _column(organization_id: str, hashes: Iterable[str], name: str) -> dict[str, Any]:
     wanted = sorted(set(hashes))
-    blobs = Blob.objects.filter(organization_id=organization_id).values_list("sha256", "size")
-    step = connection.features.max_query_params or 10_000
-    sizes: dict[str, int] = {}
+    blobs = Blob.objects.filter(organization_id=organization_id).values_list("sha256", name)
+    step = (connection.features.max_query_params or 10_000) - 1
+    values: dict[str, Any] = {}
     for start in range(0, len(wanted), step):
-        sizes.update(blobs.filter(sha256__in=wanted[start : start + step]))
-    return sizes
+        values.update(blobs.filter(sha256__in=wanted[start : start + step]))
+    return values
+
+
+def stored_sizes(organization_id: str, hashes: Iterable[str]) -> dict[str, int]:
+    return _column(organization_id, hashes, "size")
+
+
+def blob_keys(organization_id: str, hashes: Collection[str]) -> dict[str, str]:
+    """Where each is, or would be, in the file store."""
+    own = _column(organization_id, hashes, "key")
+    return {sha256: own.get(sha256) or f"{organization_id}/{sha256[:2]}/{sha256}" for sha256 in hashes}
 
 
 def missing_blobs(organization_id: str, hashes: Iterable[str]) -> list[str]:
@@ -58,19 +68,15 @@ def store_blob(organization_id: str, sha256: str, stream: Readable) -> None:
             size += len(chunk)
             yield chunk
         if digest.hexdigest() != sha256:
-            raise Refused.because(
-                "The bytes that arrived do not have the hash that was announced.",
-                cure="If the file changed meanwhile, send it again.",
-            )
+            raise wrong_bytes()
 
-    file_store().write(_key(organization_id, sha256), verified())
+    file_store().write(blob_keys(organization_id, [sha256])[sha256], verified())
     blob = Blob(organization_id=organization_id, sha256=sha256, size=size)
     Blob.objects.bulk_create([blob], ignore_conflicts=True)
 
 
-def read_blob(organization_id: str, sha256: str) -> Iterator[bytes]:
-    return file_store().read(_key(organization_id, sha256))
-
-
-def _key(organization_id: str, sha256: str) -> str:
-    return f"{organization_id}/{sha256[:2]}/{sha256}"
+def wrong_bytes() -> Refused:
+    return Refused.because(
+        "The bytes that arrived do not have the hash that was announced.",
+        cure="If the file changed meanwhile, send it again.",
+    )

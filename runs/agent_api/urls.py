@@ -9,5 +9,10 @@ urlpatterns = [
     re_path(f"^files/(?P<sha256>{SHA256_PATTERN})$", views.File.as_view(), name="agent-file"),
     path("uploads", views.Uploads.as_view(), name="agent-uploads"),
     re_path(f"^uploads/(?P<sha256>{SHA256_PATTERN})$", views.Upload.as_view(), name="agent-upload"),
+    re_path(
+        f"^uploads/(?P<sha256>{SHA256_PATTERN})/parts$",
+        views.UploadParts.as_view(),
+        name="agent-upload-parts",
+    ),
     path("outputs", views.Outputs.as_view(), name="agent-outputs"),
 ]

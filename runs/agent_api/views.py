@@ -12,9 +12,10 @@ from accounts.api.base import ApiView
 from runs.agent_api.assignment import assignment_of
 from runs.agent_api.tokens import live_replicas, refusal, replica_id_in
 from runs.outputs import record_outputs
-from storage.api.serializers import FileSerializer, OfferSerializer
-from storage.blobs import missing_blobs, store_blob
+from storage.api.serializers import FileSerializer, OfferSerializer, SizeSerializer
+from storage.blobs import store_blob
 from storage.downloads import file_download, tar_download
+from storage.uploads import advance_upload, answer_offer
 
 
 class ChangesSerializer(serializers.Serializer):
@@ -55,14 +56,19 @@ class File(AgentView):
 
 class Uploads(AgentView):
     def post(self, request: Request) -> Response:
-        hashes = (file["sha256"] for file in self.body(OfferSerializer)["files"])
-        return Response({"missing": missing_blobs(self.organization_id, hashes)})
+        return Response(answer_offer(self.organization_id, self.body(OfferSerializer)["files"]))
 
 
 class Upload(AgentView):
     def put(self, request: Request, sha256: str) -> Response:
         store_blob(self.organization_id, sha256, request)
         return Response({})
+
+
+class UploadParts(AgentView):
+    def post(self, request: Request, sha256: str) -> Response:
+        size = self.body(SizeSerializer)["size"]
+        return Response(advance_upload(self.organization_id, f"replica {self.replica.pk}", sha256, size))
 
 
 class Outputs(AgentView):

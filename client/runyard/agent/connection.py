@@ -7,7 +7,7 @@ import http.client
 import json
 import os
 import threading
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from runyard.agent.wire import PROTOCOL
 
@@ -34,8 +34,8 @@ class Cancelled(Exception):
     """The agent was told to stop while it waited."""
 
 
-class _TryAgain(Exception):
-    pass
+class TryAgain(Exception):
+    """The request failed in a way that may pass."""
 
 
 class Reply:
@@ -44,6 +44,11 @@ class Reply:
     def __init__(self, response: http.client.HTTPResponse, cancel: threading.Event) -> None:
         self._response = response
         self._cancel = cancel
+        self.location = response.getheader("Location") if response.status == 302 else None
+
+    def through(self, response: http.client.HTTPResponse) -> Reply:
+        """The reply from where this one leads."""
+        return Reply(response, self._cancel)
 
     def read(self, size: int | None = None) -> bytes:
         if self._cancel.is_set():
@@ -51,16 +56,16 @@ class Reply:
         try:
             data = self._response.read(size)
         except (OSError, http.client.HTTPException) as error:
-            raise _TryAgain(repr(error)) from None
+            raise TryAgain(repr(error)) from None
         if not data and self._response.length:
-            raise _TryAgain("the answer was cut short")
+            raise TryAgain("the answer was cut short")
         return data
 
     def json(self) -> Any:
         try:
             return json.loads(self.read())
         except ValueError:
-            raise _TryAgain("the answer is not JSON") from None
+            raise TryAgain("the answer is not JSON") from None
 
 
 class Connection:
@@ -101,7 +106,7 @@ class Connection:
                 result = consume(reply)
                 reply.read()
                 return result
-            except _TryAgain as failure:
+            except TryAgain as failure:
                 self._disconnect()
                 if backoff == FIRST_BACKOFF:
                     complain(f"{method} {route} failed and will be repeated: {failure}")
@@ -121,20 +126,19 @@ class Connection:
                 connection.request(method, f"{self._prefix}/agent/v{PROTOCOL}/{route}", chunks, headers)
             response = connection.getresponse()
         except (OSError, http.client.HTTPException) as error:
-            raise _TryAgain(repr(error)) from None
+            raise TryAgain(repr(error)) from None
         if response.status == 401:
             self._on_revoked()
         if response.status >= 500:
-            raise _TryAgain(f"status {response.status}")
-        if response.status >= 300:
+            raise TryAgain(f"status {response.status}")
+        if response.status >= 300 and not (response.status == 302 and route.startswith("files/")):
             raise Refused(response.status, _error_message(response))
         return Reply(response, self._cancel)
 
     def _connect(self) -> http.client.HTTPConnection:
         address = urlsplit(_server_address())
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
         self._prefix = address.path.rstrip("/")
-        self._http = kind(address.netloc, timeout=TIMEOUT)
+        self._http = open_connection(address)
         self._http.connect()
         return self._http
 
@@ -142,6 +146,11 @@ class Connection:
         if self._http:
             self._http.close()
         self._http = None
+
+
+def open_connection(address: SplitResult) -> http.client.HTTPConnection:
+    kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+    return kind(address.netloc, timeout=TIMEOUT)
 
 
 def complain(message: str) -> None:

@@ -56,19 +56,37 @@ def walk(
             warn(f"{parent} was not stored: {error.strerror}.")
 
 
-def read_chunks(path: str, size: int) -> Iterator[bytes]:
-    """Yield exactly the first `size` bytes."""
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[int]:
     try:
         # It may have become a link or a named pipe since it was listed.
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
-            while size:
-                chunk = file.read(min(size, CHUNK_BYTES))
-                if not chunk:
-                    raise Unreadable("it shrank while it was read")
-                size -= len(chunk)
-                yield chunk
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
         raise Unreadable(error.strerror) from None
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def read_range(descriptor: int, offset: int, size: int) -> Iterator[bytes]:
+    """Yield exactly `size` bytes."""
+    end = offset + size
+    while offset < end:
+        try:
+            chunk = os.pread(descriptor, min(end - offset, CHUNK_BYTES), offset)
+        except OSError as error:
+            raise Unreadable(error.strerror) from None
+        if not chunk:
+            raise Unreadable("it shrank while it was read")
+        offset += len(chunk)
+        yield chunk
+
+
+def read_chunks(path: str, size: int) -> Iterator[bytes]:
+    """Yield exactly the first `size` bytes."""
+    with opened(path) as descriptor:
+        yield from read_range(descriptor, 0, size)
 
 
 def open_for_writing(folder: str) -> dict[str, bool]:

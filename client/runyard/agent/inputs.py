@@ -7,11 +7,12 @@ import json
 import os
 import threading
 
-from runyard.agent.connection import Cancelled, Connection, Refused, Reply
+from runyard.agent.connection import Cancelled, Connection, Refused, Reply, TryAgain
+from runyard.agent.direct import ROUNDS_BEFORE_WARNING, STALLED, exchange
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any, BinaryIO, Callable, Iterator
 
 CHUNK_BYTES = 1 << 20
 SETUP_POLL = 0.02
@@ -33,7 +34,9 @@ def fetch_code(connection: Connection, folder: str) -> None:
                 source = archive.extractfile(member) if member.isreg() else None
                 if source is None:
                     raise ValueError(f"{member.name!r} is not a regular file")
-                _write(_inside(folder, member.name), source.read, executable=bool(member.mode & 0o100))
+                with _created(_inside(folder, member.name), executable=bool(member.mode & 0o100)) as file:
+                    while chunk := source.read(CHUNK_BYTES):
+                        file.write(chunk)
 
     try:
         connection.get("code", unpack)
@@ -41,28 +44,46 @@ def fetch_code(connection: Connection, folder: str) -> None:
         raise SetupFailed(f"The code could not be fetched: {error}") from None
 
 
-def restore_output(connection: Connection, folder: str, file: dict[str, Any]) -> None:
+def restore_output(
+    connection: Connection, folder: str, file: dict[str, Any], warn: Callable[[str], None]
+) -> None:
     import hashlib
 
-    def download(reply: Reply) -> None:
-        digest = hashlib.sha256()
+    digest, failures = hashlib.sha256(), 0
 
-        def read(size: int) -> bytes:
-            chunk = reply.read(size)
+    def receive(reply: Reply, *, resumed: bool) -> None:
+        nonlocal digest, failures
+        if not resumed:
+            digest = hashlib.sha256()
+            target.seek(0)
+            target.truncate()
+        while chunk := reply.read(CHUNK_BYTES):
+            target.write(chunk)
             digest.update(chunk)
-            return chunk
+            failures = 0
 
-        _write(path, read, executable=file["executable"])
-        if digest.hexdigest() != file["sha256"]:
-            os.unlink(path)
-            raise ValueError("its bytes do not match their hash")
+    def download(reply: Reply) -> None:
+        nonlocal failures
+        if not reply.location:
+            receive(reply, resumed=False)
+        elif target.tell() < file["size"]:
+            try:
+                with exchange("GET", reply.location, {"Range": f"bytes={target.tell()}-"}) as response:
+                    receive(reply.through(response), resumed=response.status == 206)
+            except TryAgain as failure:
+                if (failures := failures + 1) == ROUNDS_BEFORE_WARNING:
+                    warn(STALLED.format(failure))
+                raise
 
     try:
         root, _, relative = file["path"].partition("/")
         if root != "output":
             raise ValueError("it is not in the output folder")
         path = _inside(folder, relative)
-        connection.get(f"files/{file['sha256']}", download)
+        with _created(path, executable=file["executable"]) as target:
+            connection.get(f"files/{file['sha256']}", download)
+            if digest.hexdigest() != file["sha256"]:
+                raise ValueError("its bytes do not match their hash")
     except (Refused, OSError, ValueError) as error:
         raise SetupFailed(f"{file['path']} could not be restored: {error}") from None
 
@@ -99,9 +120,13 @@ def _inside(folder: str, relative: str) -> str:
     return path
 
 
-def _write(path: str, read: Callable[[int], bytes], *, executable: bool) -> None:
+@contextlib.contextmanager
+def _created(path: str, *, executable: bool) -> Iterator[BinaryIO]:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "wb") as file:
-        while chunk := read(CHUNK_BYTES):
-            file.write(chunk)
+        try:
+            yield file
+        except Exception:
+            os.unlink(path)
+            raise
     os.chmod(path, 0o755 if executable else 0o644)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from runyard.agent.connection import Connection, Refused, Reply
+from runyard.agent.direct import upload_in_parts
 from runyard.agent.files import Unreadable, open_for_writing, read_chunks, signature, walk
 
 FILES_PER_CALL = 1000
@@ -139,20 +140,26 @@ class Mirror:
             return []
         offer = {"files": [{"sha256": file.sha256, "size": file.size} for file in files]}
         try:
-            missing = set(self._connection.post_json("uploads", offer, Reply.json)["missing"])
+            answer = self._connection.post_json("uploads", offer, Reply.json)
         except Refused as refusal:
             return [file for part in self._halve(files, refusal) for file in self._upload(part)]
+        missing, large = set(answer["missing"]), answer.get("in_parts", ())
         uploaded = []
         for file in files:
-            if file.sha256 not in missing or self._put(file):
+            if file.sha256 not in missing or self._put(file, in_parts=file.sha256 in large):
                 missing.discard(file.sha256)
                 uploaded.append(file)
         return uploaded
 
-    def _put(self, file: _File) -> bool:
+    def _put(self, file: _File, *, in_parts: bool) -> bool:
         try:
-            route = f"uploads/{file.sha256}"
-            self._connection.send_bytes("PUT", route, file.size, lambda: read_chunks(file.path, file.size))
+            if in_parts:
+                upload_in_parts(self._connection, file.path, file.sha256, file.size, self._warn)
+            else:
+                route = f"uploads/{file.sha256}"
+                self._connection.send_bytes(
+                    "PUT", route, file.size, lambda: read_chunks(file.path, file.size)
+                )
             return True
         except Unreadable as error:
             self._postponed[file.name] = str(error)

@@ -124,7 +124,7 @@ class Replica:
         if assignment["has_code"]:
             inputs.fetch_code(connection, code)
         for earlier_output in assignment["restore"]:
-            inputs.restore_output(connection, output, earlier_output)
+            inputs.restore_output(connection, output, earlier_output, self._warn)
         os.chdir(code)
 
     def _job_environment(self, assignment: dict[str, Any]) -> dict[str, str]:

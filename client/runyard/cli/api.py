@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import httpx
 
 from runyard.cli.credentials import LOOPBACK, Credentials
-from runyard.cli.errors import Failure, Missing, Unreachable
+from runyard.cli.errors import Failure, Missing, Unavailable, Unreachable, WrongInput
 from runyard.cli.terminal import note
 from runyard.cli.wording import duration_text
 
@@ -18,33 +18,41 @@ T = TypeVar("T")
 PAGE_SIZE = 1000
 RETRY_SECONDS = 0.5
 _GATEWAY_FAULTS = (502, 503, 504)
+_REFUSALS = {400: WrongInput, 404: Missing, 503: Unavailable}
+
+
+def http_client(*, secure: bool, **options: Any) -> httpx.Client:
+    try:
+        return httpx.Client(
+            timeout=httpx.Timeout(60, connect=10),
+            # Certificates take long to load. Redirects are not followed, so http never needs them.
+            verify=secure,
+            # To a proxy, these names would mean its own machine.
+            mounts={f"all://{host}": None for host in LOOPBACK},
+            **options,
+        )
+    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        raise Failure(f"The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is unusable: {error}") from None
 
 
 class Api:
     def __init__(self, credentials: Credentials) -> None:
         self.url, self.project = credentials.url, credentials.project
         self._outage_told = False
-        try:
-            self._http = httpx.Client(
-                base_url=f"{self.url}/api/v1",
-                headers={"Authorization": f"Bearer {credentials.token}"},
-                timeout=httpx.Timeout(60, connect=10),
-                # Certificates take long to load. Redirects are not followed, so http never needs them.
-                verify=self.url.startswith("https:"),
-                # To a proxy, these names would mean its own machine.
-                mounts={f"all://{host}": None for host in LOOPBACK},
-            )
-        except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise Failure(f"The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is unusable: {error}") from None
+        self._http = http_client(
+            secure=self.url.startswith("https:"),
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {credentials.token}"},
+        )
 
     @contextmanager
     def stream(
-        self, method: str, path: str, query: Json | None = None, **options: Any
+        self, method: str, path: str, query: Json | None = None, *, may_redirect: bool = False, **options: Any
     ) -> Iterator[httpx.Response]:
         given = {name: value for name, value in (query or {}).items() if value is not None}
         try:
             with self._http.stream(method, path, params=given, **options) as response:
-                if not response.is_success:
+                if not response.is_success and not (may_redirect and response.has_redirect_location):
                     response.read()
                     raise self._refusal(response)
                 yield response
@@ -94,7 +102,8 @@ class Api:
                     raise Unreachable(*outage.args, f"Gave up after {duration_text(seconds)}.") from None
                 if not self._outage_told:
                     self._outage_told = True
-                    note(f"The server does not answer. Trying for {duration_text(seconds)}.", "yellow")
+                    cause = outage if isinstance(outage, Unavailable) else "The server does not answer."
+                    note(f"{cause} Trying for {duration_text(seconds)}.", "yellow")
                 time.sleep(RETRY_SECONDS)
             else:
                 if deadline:
@@ -106,12 +115,12 @@ class Api:
 
     def _refusal(self, response: httpx.Response) -> Failure:
         status = f"{response.status_code} {response.reason_phrase}".strip()
-        if response.status_code in _GATEWAY_FAULTS:
-            return Unreachable(f"Cannot reach the server at {self.url}: {status}.")
         try:
             problems = response.json()["error"]["problems"]
             lines = [_problem_line(problem) for problem in problems]
         except (ValueError, KeyError, TypeError):
+            if response.status_code in _GATEWAY_FAULTS:
+                return Unreachable(f"Cannot reach the server at {self.url}: {status}.")
             if response.is_server_error:
                 return Failure(f"The server at {self.url} failed with {status}. Its log has the cause.")
             if response.status_code == 413:
@@ -121,7 +130,7 @@ class Api:
         if response.status_code == 401:
             cure = f"Make one under Settings > Tokens, and run: runyard login {self.url}"
             return Failure(f"{problems[0]['message']} {cure}")
-        return Missing(*lines) if response.status_code == 404 else Failure(*lines)
+        return _REFUSALS.get(response.status_code, Failure)(*lines)
 
 
 def _problem_line(problem: Json) -> str:

@@ -1,17 +1,16 @@
 """A run's outputs, into a folder and nowhere else."""
 
-import hashlib
-import os
-import secrets
 import stat
+from contextlib import suppress
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
 from runyard.cli.api import Api, Json
-from runyard.cli.errors import Failure, Missing
+from runyard.cli.errors import Failure
+from runyard.cli.receiving import WORTH_RESUMING_BYTES, partial_of, receive
 from runyard.cli.runs import ENDED, find_run
 from runyard.cli.terminal import note, print_json, say
-from runyard.cli.transfers import PATIENCE_SECONDS, Advance, hash_of, transfer
+from runyard.cli.transfers import Advance, hash_of, transfer
 from runyard.cli.wording import counted, run_label, size_text
 
 
@@ -24,17 +23,12 @@ def download_outputs(api: Api, reference: str, folder: Path, *, as_json: bool) -
     wanted = [file for file in files if not _keep_if_right(folder / file["path"], file)]
     size = sum(file["size"] for file in wanted)
     unlike: list[str] = []
-    partials: set[Path] = set()
 
     def fetch(file: Json, reach: Advance) -> None:
         target = folder / file["path"]
         target.parent.mkdir(parents=True, exist_ok=True)
-        partials.add(partial := target.with_name(f".runyard-{secrets.token_hex(8)}.part"))
         try:
-            if api.patiently(lambda: _receive(api, run, file, partial, reach), PATIENCE_SECONDS):
-                partial.replace(target)
-                partials.discard(partial)
-            else:
+            if not receive(api, f"/runs/{run['id']}/outputs/{quote(file['path'])}", file, target, reach):
                 unlike.append(file["path"])
         except OSError as error:
             raise Failure(f"{target}: {error.strerror}.") from None
@@ -42,8 +36,10 @@ def download_outputs(api: Api, reference: str, folder: Path, *, as_json: bool) -
     try:
         transfer("Downloading", wanted, size, fetch)
     finally:
-        for partial in list(partials):
-            partial.unlink(missing_ok=True)
+        for file in wanted:
+            if file["size"] <= WORTH_RESUMING_BYTES:
+                with suppress(OSError):
+                    partial_of(folder / file["path"], file).unlink()
     if unlike:
         raise Failure(
             *(f"{path}: The server did not send the file that it listed." for path in sorted(unlike)),
@@ -79,21 +75,3 @@ def _keep_if_right(target: Path, file: Json) -> bool:
     if bool(mode & stat.S_IXUSR) != file["executable"]:
         target.chmod(mode | (mode & 0o444) >> 2 if file["executable"] else mode & ~0o111)
     return True
-
-
-def _receive(api: Api, run: Json, file: Json, partial: Path, reach: Advance) -> bool:
-    """Whether the listed bytes arrived."""
-    digest, size, mode = hashlib.sha256(), 0, 0o777 if file["executable"] else 0o666
-    try:
-        with api.stream("GET", f"/runs/{run['id']}/outputs/{quote(file['path'])}") as response:
-            reach(0)
-            with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, mode)) as out:
-                for chunk in response.iter_bytes():
-                    if (size := size + len(chunk)) > file["size"]:
-                        return False
-                    digest.update(chunk)
-                    out.write(chunk)
-                    reach(size)
-    except Missing:
-        return False
-    return bool(digest.hexdigest() == file["sha256"])

@@ -8,3 +8,11 @@ class Unreachable(Failure):
 
 class Missing(Failure):
     """The server has no such thing."""
+
+
+class Unavailable(Unreachable):
+    """The server answers, but something that it stands on, such as the file store, does not."""
+
+
+class WrongInput(Failure):
+    """The server finds fault with what it was sent."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runyard.cli.api import Api, Json
-from runyard.cli.errors import Failure
+from runyard.cli.direct import Shrank, upload_in_parts
+from runyard.cli.errors import Failure, WrongInput
 from runyard.cli.scan import CodeFile, Scan
 from runyard.cli.transfers import PATIENCE_SECONDS, Advance, chunks_of, hash_of, transfer
 
@@ -15,6 +16,7 @@ class Snapshot:
     scan: Scan
     manifest: list[Json]
     missing: dict[str, CodeFile]  # by hash
+    in_parts: list[str]  # the hashes of those that go straight to S3
 
     @property
     def missing_size(self) -> int:
@@ -30,13 +32,17 @@ def offer(api: Api, scan: Scan) -> Snapshot:
     ]
     by_hash = dict(hashed)
     offered = [{"sha256": sha256, "size": file.size} for sha256, file in by_hash.items()]
-    missing = api.call("POST", "/uploads", {"project": api.project}, json={"files": offered})["missing"]
-    return Snapshot(scan, manifest, {sha256: by_hash[sha256] for sha256 in missing})
+    answer = api.call("POST", "/uploads", {"project": api.project}, json={"files": offered})
+    missing = {sha256: by_hash[sha256] for sha256 in answer["missing"]}
+    return Snapshot(scan, manifest, missing, answer.get("in_parts", []))
 
 
 def upload(api: Api, snapshot: Snapshot) -> None:
     def send(sha256: str, reach: Advance) -> None:
         file = snapshot.missing[sha256]
+        if sha256 in snapshot.in_parts:
+            _send_large(api, file, sha256, reach)
+            return
         api.patiently(
             lambda: api.call(
                 "PUT",
@@ -51,6 +57,19 @@ def upload(api: Api, snapshot: Snapshot) -> None:
     transfer("Sending", list(snapshot.missing), snapshot.missing_size, send)
 
 
+def _send_large(api: Api, file: CodeFile, sha256: str, reach: Advance) -> None:
+    try:
+        try:
+            upload_in_parts(api, file.source, sha256, file.size, reach)
+        except WrongInput:
+            if hash_of(file.source) != sha256:
+                raise _changed(file) from None
+            # The wrong parts were an earlier command's, and the server has now dropped them.
+            upload_in_parts(api, file.source, sha256, file.size, reach)
+    except Shrank:
+        raise _changed(file) from None
+
+
 def _unchanged_content(file: CodeFile, sha256: str, reach: Advance) -> Iterator[bytes]:
     digest, size = hashlib.sha256(), 0
     for chunk in chunks_of(file.source):
@@ -60,7 +79,11 @@ def _unchanged_content(file: CodeFile, sha256: str, reach: Advance) -> Iterator[
         yield chunk
         reach(size)
     if (digest.hexdigest(), size) != (sha256, file.size):
-        raise Failure(
-            f"{file.path} changed after it was listed, so nothing was launched.",
-            "Launch again. If something keeps writing to it, list it in .runyardignore.",
-        )
+        raise _changed(file)
+
+
+def _changed(file: CodeFile) -> Failure:
+    return Failure(
+        f"{file.path} changed after it was listed, so nothing was launched.",
+        "Launch again. If something keeps writing to it, list it in .runyardignore.",
+    )

@@ -38,3 +38,25 @@ class OfferSerializer(serializers.Serializer):
 
 class MissingSerializer(serializers.Serializer):
     missing = serializers.ListField(child=serializers.CharField(), help_text="The hashes to upload.")
+    in_parts = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Those of them to send straight to S3, if any.",
+    )
+
+
+class SizeSerializer(serializers.Serializer):
+    size = serializers.IntegerField(min_value=0, max_value=2**62)
+
+
+class PartSerializer(serializers.Serializer):
+    number = serializers.IntegerField()
+    offset = serializers.IntegerField()
+    size = serializers.IntegerField()
+    url = serializers.CharField(help_text="PUT the part's bytes here, without a token.")
+
+
+class UploadProgressSerializer(serializers.Serializer):
+    state = serializers.CharField(help_text="sending, verifying or stored.")
+    missing_bytes = serializers.IntegerField()
+    parts = PartSerializer(many=True, help_text="The first of those that are missing.")

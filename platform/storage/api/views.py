@@ -6,9 +6,15 @@ from rest_framework.response import Response
 from accounts.access import require_role
 from accounts.api.base import PROJECT_PARAMETER, ApiView
 from accounts.models import Role
-from storage.api.serializers import MissingSerializer, OfferSerializer
-from storage.blobs import missing_blobs, store_blob
+from storage.api.serializers import (
+    MissingSerializer,
+    OfferSerializer,
+    SizeSerializer,
+    UploadProgressSerializer,
+)
+from storage.blobs import store_blob
 from storage.snapshots import check_snapshot_size
+from storage.uploads import advance_upload, answer_offer
 
 
 class UploadView(ApiView):
@@ -23,8 +29,7 @@ class Uploads(UploadView):
     def post(self, request: Request) -> Response:
         """Offer files by their hashes, and learn which the organization does not have yet."""
         organization_id = self.organization_id()
-        offered = self.body(OfferSerializer)["files"]
-        return Response({"missing": missing_blobs(organization_id, (file["sha256"] for file in offered))})
+        return Response(answer_offer(organization_id, self.body(OfferSerializer)["files"]))
 
 
 class Upload(UploadView):
@@ -39,3 +44,12 @@ class Upload(UploadView):
         check_snapshot_size(1, int(request.headers.get("Content-Length") or 0))
         store_blob(organization_id, sha256, request)
         return Response(status=204)
+
+
+class UploadParts(UploadView):
+    @extend_schema(parameters=[PROJECT_PARAMETER], request=SizeSerializer, responses=UploadProgressSerializer)
+    def post(self, request: Request, sha256: str) -> Response:
+        """Send a large file straight to S3: send the parts that this lists, and repeat until it is stored."""
+        organization_id, size = self.organization_id(), self.body(SizeSerializer)["size"]
+        check_snapshot_size(1, size)
+        return Response(advance_upload(organization_id, f"user {self.user.pk}", sha256, size))
