@@ -2,16 +2,20 @@ from typing import Self
 
 from django.db import models
 
-from accounts.models import Organization, Record, User
+from accounts.models import Organization, Project, ProjectOwnedQuerySet, Record, User
 from compute.scheduler import Placement, Queued, Request
 
 
 class Cluster(Record):
     class Kind(models.TextChoices):
         LOCAL = "local"
+        KUBERNETES = "kubernetes"
 
     name = models.SlugField(max_length=63, unique=True)
     kind = models.CharField(max_length=20, choices=Kind)
+    region = models.CharField(max_length=100, blank=True)
+    kubeconfig_ciphertext = models.TextField(blank=True)  # empty for the cluster in which the server runs
+    tidied_at = models.DateTimeField(null=True)  # when it was last searched for leftovers
 
 
 class ResourceGroupQuerySet(models.QuerySet["ResourceGroup"]):
@@ -72,3 +76,25 @@ class HostFolder(Record):
     """A folder of this machine that every local run sees, read-only, at the same path."""
 
     path = models.CharField(max_length=1024, unique=True)
+
+
+class CustomEnvironment(Record):
+    """An instance admin's. It has an image, requirements or both."""
+
+    name = models.SlugField(max_length=63, unique=True)
+    image = models.CharField(max_length=500, blank=True)
+    requirements = models.JSONField(default=list)
+
+
+class RegistryCredential(Record):
+    """Lets a project's pods pull from a private registry. The password is write-only."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="registry_credentials")
+    registry = models.CharField(max_length=255)  # a host, with its port if it has one
+    username = models.CharField(max_length=255)
+    password_ciphertext = models.TextField()
+
+    objects = ProjectOwnedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "registry"], name="one_login_per_registry")]

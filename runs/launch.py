@@ -1,7 +1,7 @@
 """Making a run. It exists whole, in its group's queue, or not at all."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from django.db import transaction
 from django.db.models import Max
@@ -62,6 +62,7 @@ def launch(
             template=Template.objects.visible_to(actor).filter(versions=version).first(),
             spec_json=spec_json(spec),
             parameters_json=json.dumps(spec.parameter_values()),
+            environment_fields=asdict(preview.environment),
             group=preview.group,
             created_by=actor,
             idempotency_key=idempotency.key,

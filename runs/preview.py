@@ -4,21 +4,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from accounts.access import require_role
+from accounts.actions.secrets import reveal_secrets
 from accounts.errors import Forbidden, Problem, Refused
 from accounts.models import Project, Role, User
 from compute.backends import backend_for
 from compute.backends.base import Unreachable
-from compute.environments import find_environment
+from compute.environments import Environment, find_environment
 from compute.models import ResourceGroup
 from compute.queue import forecast, nodes_of
 from compute.scheduler import Wait, why_never
 from jobstore.spec import JobSpec
+from runs.frameworks import FRAMEWORKS
 from runs.lifecycle.workloads import queued_for
 
 
 @dataclass(frozen=True)
 class Preview:
     spec: JobSpec
+    environment: Environment
     group: ResourceGroup
     waiting: str | None  # why it would not start at once
     warnings: tuple[str, ...] = ()
@@ -33,11 +36,13 @@ def preview_launch(project: Project, spec: JobSpec, group_name: str | None, *, a
     require_role(actor, project, Role.MEMBER)
     if problems := [*_unsupported(spec), *_missing_secrets(project, spec)]:
         raise Refused(problems)
-    find_environment(spec.environment_name or "")
+    environment = (
+        Environment("", None, spec.image) if spec.image else find_environment(spec.environment_name or "")
+    )
     previews, refusals = [], []
     for group in _candidates(project, spec, group_name):
         try:
-            previews.append(_preview_in(group, spec, actor))
+            previews.append(_preview_in(group, spec, environment, actor))
         except Refused as refusal:
             refusals.append(refusal)
     if not previews:
@@ -46,10 +51,7 @@ def preview_launch(project: Project, spec: JobSpec, group_name: str | None, *, a
 
 
 def _unsupported(spec: JobSpec) -> Iterator[Problem]:
-    if spec.image:
-        message = "Runs on this machine use an environment, not a container image."
-        yield Problem(message, "image", "Name an environment, and add packages under pip.")
-    if spec.framework != "none":
+    if spec.framework not in FRAMEWORKS:
         yield Problem(f"Runyard cannot start {spec.framework} jobs yet.", "framework", "Remove the key.")
     for key in ("mounts", "ports", "stall_limit"):
         if getattr(spec, key):
@@ -57,7 +59,7 @@ def _unsupported(spec: JobSpec) -> Iterator[Problem]:
 
 
 def _missing_secrets(project: Project, spec: JobSpec) -> Iterator[Problem]:
-    present = set(project.secrets.filter(name__in=spec.secrets).values_list("name", flat=True))
+    present = reveal_secrets(project, spec.secrets)
     for name in (name for name in spec.secrets if name not in present):
         yield Problem(f"The project has no secret {name}.", "secrets", "Add it under Settings > Secrets.")
 
@@ -80,19 +82,24 @@ def _candidates(project: Project, spec: JobSpec, name: str | None) -> list[Resou
     )
 
 
-def _preview_in(group: ResourceGroup, spec: JobSpec, actor: User) -> Preview:
-    restriction = backend_for(group.cluster).restriction()
+def _preview_in(group: ResourceGroup, spec: JobSpec, environment: Environment, actor: User) -> Preview:
+    try:
+        backend = backend_for(group.cluster)
+        if objection := backend.objection(environment):
+            raise Refused([objection])
+        nodes = nodes_of(group)
+    except Unreachable as outage:
+        return Preview(spec, environment, group, str(outage))
+    restriction = backend.restriction()
     if restriction and not actor.is_instance_admin:
         message = f"{restriction} Only instance admins may launch in the group {group.name}."
         raise Forbidden.because(message, field="group")
     warnings = (restriction,) if restriction else ()
-    try:
-        nodes = nodes_of(group)
-    except Unreachable as outage:
-        return Preview(spec, group, str(outage), warnings)
     queued = queued_for(spec, owner="")
     if never := why_never(queued.requests, nodes):
         message = f"This can never start in the group {group.name}. {never}"
         raise Refused.because(message, field="resources", cure="Ask for less, or choose another group.")
     decision = forecast(group, nodes, queued)
-    return Preview(spec, group, decision.message if isinstance(decision, Wait) else None, warnings)
+    return Preview(
+        spec, environment, group, decision.message if isinstance(decision, Wait) else None, warnings
+    )

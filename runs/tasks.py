@@ -1,15 +1,20 @@
 """Dropping or doubling any of these changes speed alone."""
 
+from datetime import timedelta
+
 from celery import shared_task
 from django.db.models import Q
 from django.utils import timezone
 
-from compute.models import QueueEntry
+from compute.models import Cluster, QueueEntry
 from runs.lifecycle.admission import admit_from_queue
+from runs.lifecycle.leftovers import remove_leftovers
 from runs.lifecycle.reconciler import reconcile_run
 from runs.metrics.folding import fold_run
 from runs.models import Run, Tracking
 from runs.nudges import nudge
+
+TIDY_EVERY = timedelta(seconds=30)
 
 
 @shared_task
@@ -28,6 +33,11 @@ def fold(run_id: str) -> None:
 
 
 @shared_task
+def tidy(cluster_id: str) -> None:
+    remove_leftovers(cluster_id)
+
+
+@shared_task
 def sweep() -> None:
     now = timezone.now()
     unleased = Q(lease=None) | Q(leased_until__lte=now)
@@ -37,3 +47,7 @@ def sweep() -> None:
         nudge("admit", group_id)
     for run_id in Tracking.objects.filter(fold_due_at__lte=now).values_list("pk", flat=True):
         nudge("fold", run_id)
+    untidy = Cluster.objects.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))
+    for cluster_id in untidy.values_list("pk", flat=True):
+        if untidy.filter(pk=cluster_id).update(tidied_at=now):
+            nudge("tidy", cluster_id)

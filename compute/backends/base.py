@@ -1,11 +1,14 @@
 """What the lifecycle asks of a place where replicas execute."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
 from typing import Any, Protocol
 
 from django.dispatch import Signal
 
+from accounts.errors import Problem
 from compute.environments import Environment
 from compute.scheduler import Node, Placement
 
@@ -21,52 +24,97 @@ class StartRefused(Exception):
     """The backend will never start this workload. The message is for its owner."""
 
 
-@dataclass(frozen=True)
-class ReplicaPlan:
-    name: str
-    placement: Placement
-    token: str
+class Mishap(StrEnum):
+    """What a backend may know of why a replica ends."""
+
+    START = "start"
+    IMAGE_PULL = "image_pull"
+    NO_PYTHON = "no_python"
+    UNSCHEDULABLE = "unschedulable"
+    OUT_OF_MEMORY = "out_of_memory"
+    EVICTED = "evicted"
+    INTERRUPTED = "interrupted"
+    NODE_LOST = "node_lost"
+    LOST = "lost"
 
 
 @dataclass(frozen=True)
-class Workload:
-    """One attempt, in plain values. The agent fetches the rest with its token."""
+class Handle:
+    """Enough to find a workload again. Both parts are valid in a DNS label."""
 
     id: str
     organization_id: str
+
+
+@dataclass(frozen=True)
+class ReplicaPlan:
+    name: str
+    rank: int
+    placement: Placement
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RegistryLogin:
+    registry: str
+    username: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Workload(Handle):
+    """One attempt, in plain values. The agent fetches the rest with its token."""
+
     replicas: tuple[ReplicaPlan, ...]
     environment: Environment
-    pip: tuple[str, ...]
     server_url: str
+    pip: tuple[str, ...] = ()
+    logins: tuple[RegistryLogin, ...] = ()
+    stop_grace: int = 30
 
 
 @dataclass(frozen=True)
 class Observation:
     ended: bool = False
     exit_code: int | None = None
-    cause: str | None = None  # set when the backend knows better than the exit code does
-    message: str | None = None  # why it ended, or why it has not begun
+    cause: Mishap | None = None  # may be known before the end, as when an eviction has begun
+    message: str | None = None  # of the cause, or why it has not begun
+    running_since: datetime | None = None
 
 
 class Backend(Protocol):
-    """Every call may be repeated, and any but `render` may raise Unreachable."""
+    """Every call may be repeated, and any may raise Unreachable."""
+
+    agent_installs_packages: bool
 
     def render(self, workload: Workload) -> Sequence[Mapping[str, Any]]:
-        """Exactly what `start` would create. The same workload gives the same names."""
+        """What `start` would create. The same workload gives the same names."""
 
     def start(self, workload: Workload) -> None:
         """Succeeds for replicas that already exist."""
 
-    def observe(self, workload: Workload) -> Mapping[str, Observation]:
-        """By replica name. A replica that does not exist is left out."""
+    def observe(self, handle: Handle, replicas: Collection[str]) -> Mapping[str, Observation]:
+        """By replica name. One is left out only if it surely does not exist."""
 
-    def stop(self, workload: Workload, *, force: bool) -> None:
+    def stop(self, handle: Handle, *, force: bool) -> None:
         """Asks the agents to stop, or with `force` kills everything. Exit statuses are kept."""
 
-    def remove(self, workload: Workload) -> bool:
+    def remove(self, handle: Handle) -> bool:
         """Whether nothing is left of it."""
+
+    def existing(self) -> set[Handle]:
+        """Every workload of ours of which something is there."""
 
     def inventory(self, node_selector: Mapping[str, str]) -> Sequence[Node]: ...
 
+    def address(self, handle: Handle, rank: int) -> str:
+        """The host name by which its peers reach a replica."""
+
+    def free_port(self, taken: Collection[int]) -> int:
+        """One on which a new workload's replicas can meet. `taken` are other live workloads'."""
+
     def restriction(self) -> str | None:
         """Why only instance admins may launch here, if that is so."""
+
+    def objection(self, environment: Environment) -> Problem | None:
+        """Why nothing in this environment could run here."""

@@ -39,7 +39,7 @@ def capacity_of(group: ResourceGroup) -> Capacity:
     except Unreachable as outage:
         return Capacity(outage=str(outage))
     snapshot = snapshot_of(group, nodes)
-    rooms = rooms_left(nodes, snapshot.held).values()
+    rooms = rooms_left((node for node in nodes if node.available), snapshot.held).values()
     cards = [card for node in nodes for card in node.cards]
     gpus = sum(sum(room.shares.values()) for room in rooms) / WHOLE, len(cards)
     cpus = sum(room.milli_cpus for room in rooms) / WHOLE, sum(node.milli_cpus for node in nodes) / WHOLE

@@ -9,6 +9,7 @@ from compute.scheduler.values import (
     Queued,
     Request,
     Snapshot,
+    Taken,
     Wait,
 )
 
@@ -20,6 +21,7 @@ __all__ = [
     "Queued",
     "Request",
     "Snapshot",
+    "Taken",
     "Wait",
     "schedule",
     "why_never",

@@ -25,11 +25,12 @@ class Room:
     node: Node
     milli_cpus: int
     memory: int
+    slots: int
     shares: dict[int, int]  # free thousandths, by card
 
     @classmethod
     def of(cls, node: Node) -> Self:
-        return cls(node, node.milli_cpus, node.memory, {card.index: WHOLE for card in node.cards})
+        return cls(node, node.milli_cpus, node.memory, node.slots, {card.index: WHOLE for card in node.cards})
 
     def without(self, placement: Placement) -> Self:
         request = placement.request
@@ -37,10 +38,23 @@ class Room:
             self,
             milli_cpus=max(0, self.milli_cpus - request.milli_cpus),
             memory=max(0, self.memory - request.memory),
+            slots=self.slots - 1,
             shares={
                 index: max(0, free - request.card_share * (index in placement.cards))
                 for index, free in self.shares.items()
             },
+        )
+
+    def without_others(self) -> Self:
+        """Nobody tells which cards others hold, so they get the last that we do not."""
+        taken = self.node.taken
+        free = [card.index for card in self.node.cards if card.usable and self.shares[card.index] == WHOLE]
+        return replace(
+            self,
+            milli_cpus=max(0, self.milli_cpus - taken.milli_cpus),
+            memory=max(0, self.memory - taken.memory),
+            slots=self.slots - taken.slots,
+            shares=self.shares | dict.fromkeys(free[::-1][: taken.cards], 0),
         )
 
     def cards_for(self, request: Request) -> list[int]:
@@ -50,22 +64,28 @@ class Room:
         fitting = [
             card.index
             for card in self.node.cards
-            if is_model(card, request.gpu_type) and self.shares[card.index] >= request.card_share
+            if card.usable
+            and is_model(card, request.gpu_type)
+            and self.shares[card.index] >= request.card_share
         ]
         return sorted(fitting, key=self.shares.__getitem__)
 
     def fit(self, request: Request) -> Placement | None:
-        cards = self.cards_for(request)[: request.card_count]
-        if len(cards) < request.card_count or request.milli_cpus > self.milli_cpus:
+        if self.slots < 1 or request.milli_cpus > self.milli_cpus or request.memory > self.memory:
             return None
-        return Placement(request, self.node.name, tuple(cards)) if request.memory <= self.memory else None
+        cards = self.cards_for(request)[: request.card_count]
+        return Placement(request, self.node.name, tuple(cards)) if len(cards) == request.card_count else None
 
 
 Rooms = dict[str, Room]
 
 
-def rooms_left(nodes: Iterable[Node], held: Iterable[Placement] = ()) -> Rooms:
-    return charged({node.name: Room.of(node) for node in nodes}, held)
+def empty_rooms(nodes: Iterable[Node]) -> Rooms:
+    return {node.name: Room.of(node) for node in nodes}
+
+
+def rooms_left(nodes: Iterable[Node], held: Iterable[Placement]) -> Rooms:
+    return {name: room.without_others() for name, room in charged(empty_rooms(nodes), held).items()}
 
 
 def charged(rooms: Rooms, placements: Iterable[Placement]) -> Rooms:
@@ -77,7 +97,11 @@ def charged(rooms: Rooms, placements: Iterable[Placement]) -> Rooms:
 
 
 def place(requests: Sequence[Request], rooms: Rooms) -> tuple[Placement, ...] | None:
-    """Best fit, largest request first. All of them or none."""
+    """All of them or none. Each gets a node of its own if that can be, as `nodes: 2` suggests."""
+    return _best_fit(requests, rooms, apart=True) or _best_fit(requests, rooms, apart=False)
+
+
+def _best_fit(requests: Sequence[Request], rooms: Rooms, *, apart: bool) -> tuple[Placement, ...] | None:
     placed: dict[int, Placement] = {}
     by_size = sorted(enumerate(requests), key=lambda pair: _size(pair[1]), reverse=True)
     for position, request in by_size:
@@ -87,6 +111,8 @@ def place(requests: Sequence[Request], rooms: Rooms) -> tuple[Placement, ...] | 
         slack = {name: (sum(room.shares.values()), room.milli_cpus) for name, room in rooms.items()}
         placed[position] = min(fits, key=lambda placement: slack[placement.node])
         rooms = charged(rooms, [placed[position]])
+        if apart:
+            del rooms[placed[position].node]
     return tuple(placed[position] for position in range(len(requests)))
 
 

@@ -35,8 +35,8 @@ RESOURCES = (
 
 def impossibility(requests: Sequence[Request], empty: Rooms) -> str:
     if not empty:
-        return "The group has no nodes that are ready."
-    cards = [card for room in empty.values() for card in room.node.cards]
+        return "The group has no nodes."
+    cards = [card for room in empty.values() for card in room.node.cards if card.usable]
     for request in (request for request in requests if request.milli_gpus):
         if not cards:
             return "It needs a GPU, and the group has none."
@@ -58,4 +58,7 @@ def shortage(requests: Sequence[Request], rooms: Rooms, suffix: str = " free") -
             return f"It needs {asked} on one node, and no node has more than {words(max(left))}{suffix}."
         if needed > sum(left):
             return f"It needs {words(needed)}, and the group has {words(sum(left))}{suffix}."
+    if len(requests) > (slots := sum(max(0, room.slots) for room in rooms.values())):
+        replicas = _counted("replica")(len(requests) * WHOLE)
+        return f"It needs a slot for {replicas}, and the group has {slots}{suffix}."
     return f"The group has enough{suffix} in all, but not on the nodes where each replica would need it."

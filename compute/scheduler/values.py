@@ -22,11 +22,27 @@ class Request:
     def card_share(self) -> int:
         return min(self.milli_gpus, WHOLE)
 
+    @property
+    def threads(self) -> int:
+        """For numerical libraries, which would take one for every core of the node. 0 if no CPU is named."""
+        return self.milli_cpus and max(1, self.milli_cpus // WHOLE)
+
 
 @dataclass(frozen=True)
 class Card:
     index: int
     model: str
+    usable: bool = True
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What work that we did not start holds of a node, for now."""
+
+    cards: int = 0
+    milli_cpus: int = 0
+    memory: int = 0
+    slots: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,9 @@ class Node:
     memory: int
     cards: tuple[Card, ...] = ()
     shares_cards: bool = False
+    slots: int = 110  # replicas at once, however little they ask for
+    taken: Taken = Taken()
+    available: bool = True  # ready, and open to us
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,22 @@ from typing import Any
 
 from accounts.actions.secrets import reveal_secrets
 from accounts.errors import Conflict
-from runs.models import Replica
+from compute.backends import backend_for
+from compute.backends.base import Backend
+from runs.frameworks import FRAMEWORKS
+from runs.frameworks.gang import Gang, Member
+from runs.lifecycle.workloads import handle_of
+from runs.models import Replica, Run
 from runs.outputs import outputs_to_restore
 from runyard.agent.wire import PROTOCOL
 
 
 def assignment_of(replica: Replica) -> dict[str, Any]:
-    run = replica.attempt.run
+    attempt, run = replica.attempt, replica.attempt.run
+    # A signal that comes before the agent can hear it is lost, and a backend may send only one.
+    if attempt.outcome:
+        raise Conflict.because("The run is being stopped.")
+    backend = backend_for(run.group.cluster)
     spec, roles = run.spec, run.spec.resolved_roles()
     secrets = reveal_secrets(run.project, spec.secrets)
     if gone := [name for name in spec.secrets if name not in secrets]:
@@ -20,11 +29,12 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "protocol": PROTOCOL,
         "command": roles[replica.role].command,
         "bootstrap": spec.bootstrap,
-        "pip": [],  # the local backend has them in a layer
+        "pip": _packages(run) if backend.agent_installs_packages else [],
         "env": {
+            **FRAMEWORKS[spec.framework](_gang(replica, backend)),
             **spec.env,
             "RUNYARD_RUN_ID": run.pk,
-            "RUNYARD_ATTEMPT": str(replica.attempt.number),
+            "RUNYARD_ATTEMPT": str(attempt.number),
             "RUNYARD_ROLE": replica.role,
             "RUNYARD_NODE_RANK": str(replica.rank),
             "RUNYARD_NODES": str(sum(role.replicas for role in roles.values())),
@@ -35,3 +45,17 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "has_code": bool(run.version.snapshot.manifest),
         "restore": [asdict(file) for file in outputs_to_restore(replica)],
     }
+
+
+def _packages(run: Run) -> list[str]:
+    lacking = run.environment.requirements if run.environment.image_lacks_requirements else None
+    return [*(lacking or ()), *run.spec.pip]
+
+
+def _gang(replica: Replica, backend: Backend) -> Gang:
+    handle = handle_of(replica.attempt)
+    members = (
+        Member(each.role, backend.address(handle, each.rank), len(each.cards))
+        for each in replica.attempt.replicas.all()
+    )
+    return Gang(tuple(members), replica.rank, replica.attempt.port)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -21,6 +22,7 @@ MAX_MESSAGE_CHARS = 1000
 
 class PhaseBegan(BaseModel):
     kind: Literal["phase"]
+    time: int
     phase: Literal["setup", "bootstrap", "command", "upload"]
 
 
@@ -87,16 +89,20 @@ def store_batch(batch: Batch) -> None:
     for event in batch.events:
         _apply(replica, event)
     replica.last_batch, replica.heard_at, replica.live_line = batch.sequence, timezone.now(), batch.live_line
-    replica.save(update_fields=["last_batch", "heard_at", "live_line", "phase", "exit_report"])
+    replica.save(update_fields=["last_batch", "heard_at", "live_line", "phase", "finished_ms", "exit_report"])
     if any(not isinstance(event, Warned) for event in batch.events):
-        wake(replica.attempt.run_id)
+        # Not now: the reconciler locks the run and then its replicas, and we hold the replica.
+        transaction.on_commit(lambda: wake(replica.attempt.run_id), robust=True)
 
 
 def _apply(replica: Replica, event: AgentEvent) -> None:
     attempt = replica.attempt
     if isinstance(event, PhaseBegan):
         replica.phase = event.phase
+        if event.phase == "upload":
+            replica.finished_ms = event.time
     elif isinstance(event, Exited):
+        replica.finished_ms = replica.finished_ms or event.time
         message = event.message and event.message[:MAX_MESSAGE_CHARS]
         replica.exit_report = event.model_dump(exclude={"kind"}) | {"message": message}
     elif Event.objects.filter(run=attempt.run_id, kind=Event.Kind.WARNING).count() < MAX_WARNINGS:

@@ -3,10 +3,12 @@
 import signal
 from dataclasses import dataclass
 
-from compute.backends.base import Observation
-from runs.models import Cause, Replica
+from compute.backends.base import Mishap, Observation
+from runs.models import Replica
 
-GONE = Observation(ended=True, cause=Cause.LOST, message="it is no longer there")
+GONE = Observation(ended=True, cause=Mishap.LOST, message="it is no longer there")
+# These befall a replica from outside, and mean nothing once its command has ended by itself.
+_DISRUPTIONS = (Mishap.LOST, Mishap.NODE_LOST, Mishap.EVICTED, Mishap.INTERRUPTED)
 _HINTS = {
     126: "a file could not be executed",
     127: "a command was not found",
@@ -20,30 +22,41 @@ _HINTS = {
 @dataclass(frozen=True)
 class Ending:
     exit_code: int | None
-    cause: str  # empty for success
+    cause: str  # empty unless it failed
     message: str
 
 
-def ending_of(replica: Replica, seen: Observation) -> Ending:
+def ending_of(replica: Replica, seen: Observation, *, asked_to_stop: bool) -> Ending:
     name, report = replica.name, replica.exit_report
     code = report["exit_code"] if report else seen.exit_code
-    # An agent that reported has delivered everything, so losing it afterwards changes nothing.
-    if seen.cause and not (report and seen.cause == Cause.LOST):
-        how = "was lost" if seen.cause == Cause.LOST else "failed"
-        return Ending(code, seen.cause, f"{name} {how}{_with_code(code)}: {seen.message}.")
+    # An agent that is refused its assignment because of the stop has not failed.
+    by_itself = report is not None and not report["stopped"] and not (asked_to_stop and not replica.phase)
+    if asked_to_stop and not by_itself and seen.cause in (None, Mishap.INTERRUPTED, Mishap.LOST):
+        if not replica.cause:
+            return Ending(code, "", f"{name} was stopped{_with_code(code)}.")
+        if replica.cause != seen.cause:  # known before the end, and the reason why we stopped it
+            return Ending(code, replica.cause, replica.message)
+    if seen.cause and not (by_itself and seen.cause in _DISRUPTIONS):
+        return mishap_of(replica, seen, code)
     if report is None:
         detail = f": {seen.message.rstrip('.')}" if seen.message else ""
-        cause = Cause.LOST if replica.heard_at else Cause.START
+        cause = Mishap.LOST if replica.heard_at else Mishap.START
         return Ending(code, cause, f"{name} ended{_with_code(code)} before its agent could report{detail}.")
     if report["stopped"]:
-        return Ending(code, Cause.INTERRUPTED, f"{name} was told to stop, and ended{_with_code(code)}.")
+        return Ending(code, Mishap.INTERRUPTED, f"{name} was told to stop, and ended{_with_code(code)}.")
     if code == 0:
         return Ending(code, "", f"{name} finished.")
     if report["phase"] == "setup":
-        why = (report["message"] or "see the log").rstrip(".")
-        return Ending(code, Cause.SETUP, f"{name} could not be set up (exit code {code}): {why}.")
+        why = (report["message"] or "its packages could not be installed").rstrip(".")
+        return Ending(code, "setup", f"{name} could not be set up (exit code {code}): {why}.")
     why = f" {report['message']}" if report["message"] else ""
     return Ending(code, report["phase"], f"The {report['phase']} of {name} failed{_with_code(code)}.{why}")
+
+
+def mishap_of(replica: Replica, seen: Observation, code: int | None = None) -> Ending:
+    how = "was lost" if seen.cause in (Mishap.LOST, Mishap.NODE_LOST) else "failed"
+    with_code = "" if code is None else f" with exit code {code}"
+    return Ending(code, seen.cause or "", f"{replica.name} {how}{with_code}: {seen.message}.")
 
 
 def _with_code(code: int | None) -> str:

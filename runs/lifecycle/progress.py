@@ -3,19 +3,24 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.utils import timezone
 
-from compute.backends.base import Observation
+from compute.backends.base import Mishap, Observation
 from compute.queue import release
 from jobstore.spec import format_duration
 from runs.lifecycle.admission import enqueue
-from runs.lifecycle.endings import GONE, ending_of
+from runs.lifecycle.endings import GONE, ending_of, mishap_of
 from runs.lifecycle.states import explain_wait, move, record
-from runs.models import Attempt, Cause, Event, Replica, Run, State
+from runs.models import Attempt, Event, Replica, Run, State
 from runs.nudges import nudge
 
 Outcome = Attempt.Outcome
 _JOBS_OWN_PHASES = ("bootstrap", "command", "upload")
+TIME_LIMIT = "time_limit"
+_FINAL_CAUSES = (TIME_LIMIT, Mishap.START)  # what replicas then die of follows from these
+NO_CONTACT_LIMIT = timedelta(minutes=30)
+UP_SINCE = timezone.now()  # an agent's silence counts only while the server could have listened
 
 
 def apply_observations(run: Run, attempt: Attempt, seen: Mapping[str, Observation]) -> list[Replica]:
@@ -26,43 +31,75 @@ def apply_observations(run: Run, attempt: Attempt, seen: Mapping[str, Observatio
         attempt.save(update_fields=["running_at"])
         if run.state == State.STARTING:
             move(run, State.RUNNING, "The job's code is running.")
-    for replica in replicas:
-        if replica.ended_at is None and (observation := seen.get(replica.name, GONE)).ended:
-            _record_ending(run, replica, observation, started=attempt.handed_over_at is not None)
+    for replica in (replica for replica in replicas if replica.ended_at is None):
+        _apply(run, attempt, replica, seen.get(replica.name, GONE))
     if not attempt.outcome:
         _judge(run, attempt, replicas)
     if attempt.outcome and run.state != State.STOPPING and not all(replica.ended_at for replica in replicas):
         move(run, State.STOPPING, attempt.message)
-    explain_wait(run, "" if attempt.outcome else _delay(replicas, seen))
+    explain_wait(run, _delay(attempt, replicas, seen))
     return replicas
 
 
-def _record_ending(run: Run, replica: Replica, seen: Observation, *, started: bool) -> None:
-    ending = ending_of(replica, seen)
-    replica.ended_at = timezone.now()
+def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> None:
+    if seen.ended:
+        ending = ending_of(replica, seen, asked_to_stop=bool(attempt.outcome or run.stop_requested_at))
+        replica.ended_at = timezone.now()
+        if attempt.handed_over_at or seen is not GONE:
+            record(run, Event.Kind.REPLICA, ending.message)
+    elif attempt.outcome or replica.finished_ms:
+        return
+    elif seen.cause:
+        # Before its peers fail for want of it, and get the blame.
+        ending = mishap_of(replica, seen)
+    elif _unheard_for(replica, seen) > NO_CONTACT_LIMIT:
+        ending = mishap_of(replica, Observation(cause=Mishap.START, message=_no_contact()))
+    else:
+        return
     replica.exit_code, replica.cause, replica.message = ending.exit_code, ending.cause, ending.message
     replica.save(update_fields=["ended_at", "exit_code", "cause", "message"])
-    if started:
-        record(run, Event.Kind.REPLICA, ending.message)
 
 
 def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
-    failed = [replica for replica in replicas if replica.cause]
-    if not failed and all(replica.ended_at for replica in replicas):
-        decide(attempt, Outcome.SUCCEEDED, "Every replica finished." if len(replicas) > 1 else "It finished.")
+    if _have_finished(replicas):
+        decide(attempt, Outcome.SUCCEEDED, _success(replicas))
     elif run.stop_requested_at:
         decide(attempt, Outcome.STOPPED, "It was stopped on request.")
-    elif failed:
-        first = min(failed, key=_failure_time)
+    elif first := _first_to_fail(replicas):
         decide(attempt, Outcome.FAILED, first.message, first.cause)
-    elif (deadline := deadline_of(run, attempt)) and deadline <= timezone.now():
+    elif (deadline := deadline_of(run, attempt, replicas)) and deadline <= timezone.now():
         message = f"It reached its time limit of {format_duration(run.spec.time_limit or 0)}."
-        decide(attempt, Outcome.FAILED, message, Cause.TIME_LIMIT)
+        decide(attempt, Outcome.FAILED, message, TIME_LIMIT)
 
 
-def _failure_time(replica: Replica) -> int:
-    """A replica that could not even report went down before the peers that noticed."""
-    return int(replica.exit_report["time"]) if replica.exit_report else 0
+def _review(attempt: Attempt, replicas: Sequence[Replica]) -> None:
+    """The outcome was decided on the first news. Now every replica's is in."""
+    if _have_finished(replicas):
+        attempt.outcome, attempt.cause, attempt.message = Outcome.SUCCEEDED, "", _success(replicas)
+    elif (
+        attempt.outcome == Outcome.FAILED
+        and attempt.cause not in _FINAL_CAUSES
+        and (first := _first_to_fail(replicas))
+    ):
+        attempt.cause, attempt.message = first.cause, first.message
+
+
+def _have_finished(replicas: Sequence[Replica]) -> bool:
+    """By themselves. A job that is told to stop may exit with 0 too."""
+    return all(
+        each.exit_code == 0 and not each.cause and each.exit_report and not each.exit_report["stopped"]
+        for each in replicas
+    )
+
+
+def _success(replicas: Sequence[Replica]) -> str:
+    return "Every replica finished." if len(replicas) > 1 else "It finished."
+
+
+def _first_to_fail(replicas: Sequence[Replica]) -> Replica | None:
+    """One that something befell went down before the peers whose own code then failed."""
+    failed = (replica for replica in replicas if replica.cause)
+    return min(failed, key=lambda each: (each.cause not in list(Mishap), each.finished_ms or 0), default=None)
 
 
 def decide(attempt: Attempt, outcome: Outcome, message: str, cause: str = "") -> None:
@@ -71,34 +108,54 @@ def decide(attempt: Attempt, outcome: Outcome, message: str, cause: str = "") ->
     attempt.save(update_fields=["outcome", "message", "cause", "decided_at"])
 
 
-def deadline_of(run: Run, attempt: Attempt) -> datetime | None:
-    """The time limit covers all attempts, and neither the queue nor building the environment."""
-    if run.spec.time_limit is None or attempt.running_at is None:
+def deadline_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> datetime | None:
+    """The time limit covers all attempts, but not the queue, installing packages or the last upload."""
+    if (
+        run.spec.time_limit is None
+        or attempt.running_at is None
+        or all(each.finished_ms for each in replicas)
+    ):
         return None
     earlier = run.attempts.filter(number__lt=attempt.number).values_list("running_at", "ended_at")
     used = sum((end - start for start, end in earlier if start and end), timedelta())
     return attempt.running_at + timedelta(seconds=run.spec.time_limit) - used
 
 
-def _delay(replicas: Sequence[Replica], seen: Mapping[str, Observation]) -> str:
+def _unheard_for(replica: Replica, seen: Observation) -> timedelta:
+    if replica.heard_at or not seen.running_since:
+        return timedelta()
+    return timezone.now() - max(seen.running_since, UP_SINCE)
+
+
+def _no_contact() -> str:
+    return f"its container runs, but its agent has not reached the server at {settings.PUBLIC_URL}"
+
+
+def _delay(attempt: Attempt, replicas: Sequence[Replica], seen: Mapping[str, Observation]) -> str:
     for replica in (replica for replica in replicas if replica.ended_at is None):
-        if message := seen[replica.name].message:
-            return f"{replica.name}: {message}"
+        observation = seen[replica.name]
+        if observation.message and not observation.cause:
+            return f"{replica.name}: {observation.message}."
+        if attempt.outcome:
+            continue
+        if _unheard_for(replica, observation) > timedelta(seconds=settings.POD_PATIENCE_SECONDS) / 4:
+            return f"{replica.name}: {_no_contact()}."
         if replica.phase == "setup" and replica.exit_report is None:
             return "Packages are being installed. The log shows how far that has got."
     return ""
 
 
-def end_attempt(run: Run, attempt: Attempt) -> None:
+def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     """Once the backend has confirmed that nothing is left."""
+    _review(attempt, replicas)
     attempt.ended_at = timezone.now()
-    attempt.save(update_fields=["ended_at"])
+    attempt.save(update_fields=["ended_at", "outcome", "cause", "message"])
     release(run.pk)
     nudge("admit", run.group_id)
     nudge("fold", run.pk)
 
     restarts = run.spec.max_restarts
-    may_restart = attempt.cause != Cause.TIME_LIMIT and attempt.number <= restarts
+    may_restart = attempt.cause != TIME_LIMIT and attempt.number <= restarts
     if attempt.outcome != Outcome.FAILED:
         move(run, State(attempt.outcome), attempt.message)
     elif may_restart and run.stop_requested_at:

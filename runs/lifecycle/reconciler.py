@@ -7,13 +7,14 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from accounts.errors import Refused
 from compute.backends import backend_for
-from compute.backends.base import Backend, StartRefused, Unreachable, Workload
+from compute.backends.base import Backend, Mishap, StartRefused, Unreachable
 from runs.lifecycle.leases import Lease, LeaseLost, claim
-from runs.lifecycle.progress import Outcome, apply_observations, deadline_of, decide, end_attempt
+from runs.lifecycle.progress import UP_SINCE, Outcome, apply_observations, deadline_of, decide, end_attempt
 from runs.lifecycle.states import explain_wait
-from runs.lifecycle.workloads import workload_of
-from runs.models import Attempt, Cause, Replica
+from runs.lifecycle.workloads import handle_of, workload_of
+from runs.models import Attempt, Replica
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,6 @@ AFTER_A_FAULT = timedelta(seconds=2)
 # The agent kills the job when the grace is over, and then uploads. These bound an agent that hangs.
 AGENT_SILENCE = timedelta(seconds=30)
 LAST_UPLOAD = timedelta(hours=1)
-_UP_SINCE = timezone.now()
 
 
 def reconcile_run(run_id: str) -> None:
@@ -55,11 +55,11 @@ def _advance(lease: Lease) -> datetime | None:
     if attempt is None:
         return None
     backend = backend_for(attempt.run.group.cluster)
-    workload = workload_of(attempt, list(attempt.replicas.all()))
+    handle = handle_of(attempt)
     if not (attempt.handed_over_at or attempt.outcome or attempt.run.stop_requested_at):
-        _hand_over(lease, attempt, backend, workload)
+        _hand_over(lease, attempt, backend)
 
-    seen = backend.observe(workload)
+    seen = backend.observe(handle, [replica.name for replica in attempt.replicas.all()])
     with lease.applying() as run:
         replicas = apply_observations(run, attempt, seen)
     alive = [replica for replica in replicas if replica.ended_at is None]
@@ -67,22 +67,22 @@ def _advance(lease: Lease) -> datetime | None:
     if not attempt.outcome:
         settled = attempt.running_at and not any(replica.exit_report for replica in alive)
         next_look = timezone.now() + (WHILE_RUNNING if settled else WHILE_CHANGING)
-        return min(next_look, deadline_of(run, attempt) or next_look)
+        return min(next_look, deadline_of(run, attempt, replicas) or next_look)
     if alive:
-        backend.stop(workload, force=_is_overdue(attempt, alive))
-    elif backend.remove(workload):
+        backend.stop(handle, force=_is_overdue(attempt, alive))
+    elif backend.remove(handle):
         with lease.applying() as run:
-            end_attempt(run, attempt)
+            end_attempt(run, attempt, replicas)
         return None
     return timezone.now() + WHILE_CHANGING
 
 
-def _hand_over(lease: Lease, attempt: Attempt, backend: Backend, workload: Workload) -> None:
+def _hand_over(lease: Lease, attempt: Attempt, backend: Backend) -> None:
     try:
-        backend.start(workload)
-    except StartRefused as refusal:
+        backend.start(workload_of(attempt))
+    except (StartRefused, Refused) as refusal:
         with lease.applying():
-            decide(attempt, Outcome.FAILED, str(refusal), Cause.START)
+            decide(attempt, Outcome.FAILED, str(refusal), Mishap.START)
     else:
         with lease.applying():
             attempt.handed_over_at = timezone.now()
@@ -92,9 +92,6 @@ def _hand_over(lease: Lease, attempt: Attempt, backend: Backend, workload: Workl
 def _is_overdue(attempt: Attempt, alive: Sequence[Replica]) -> bool:
     assert attempt.decided_at
     grace_over = attempt.decided_at + timedelta(seconds=attempt.run.spec.stop_grace)
-    # Silence counts only while this process could have listened.
-    heard = max(_UP_SINCE, *(replica.heard_at or attempt.decided_at for replica in alive))
+    heard = max(UP_SINCE, *(replica.heard_at or attempt.decided_at for replica in alive))
     now = timezone.now()
-    return now > grace_over and (
-        now > heard + AGENT_SILENCE or now > max(grace_over, _UP_SINCE) + LAST_UPLOAD
-    )
+    return now > grace_over and (now > heard + AGENT_SILENCE or now > max(grace_over, UP_SINCE) + LAST_UPLOAD)

@@ -1,10 +1,13 @@
 """The legal moves between states. Each writes an event."""
 
+import re
+
 from django.utils import timezone
 
 from accounts.models import User
 from runs.models import Event, Run, State
 
+_NUMBERS = re.compile(r"[\d.]+")
 _AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.STOPPED, State.QUEUED}
 MOVES = {
     State.QUEUED: {State.STARTING, State.STOPPED},
@@ -44,7 +47,12 @@ def record(run: Run, kind: Event.Kind, message: str, *, state: str = "", actor: 
 def explain_wait(run: Run, message: str) -> None:
     """The run must be locked. An empty message means that it waits no longer."""
     if run.waiting != message:
+        if message and not is_same_reason(run.waiting, message):
+            record(run, Event.Kind.WAITING, message)
         run.waiting = message
         run.save(update_fields=["waiting"])
-        if message:
-            record(run, Event.Kind.WAITING, message)
+
+
+def is_same_reason(one: str, other: str) -> bool:
+    """Moving up the queue is no event, or a long queue would write them by its length squared."""
+    return _NUMBERS.sub("", one) == _NUMBERS.sub("", other)

@@ -1,17 +1,16 @@
 """From a spec and an attempt to the plain values that `compute` takes."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from django.conf import settings
 
-from compute.backends.base import ReplicaPlan, Workload
-from compute.environments import find_environment
+from compute.backends.base import Handle, ReplicaPlan, Workload
+from compute.registries import logins_for
 from compute.scheduler import Placement, Queued, Request
 from compute.scheduler.values import WHOLE
 from jobstore.spec import JobSpec, Resources
 from runs.agent_api.tokens import token_for
-from runs.models import Attempt, Replica
+from runs.models import Attempt
 
 _PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
@@ -40,21 +39,31 @@ def queued_for(spec: JobSpec, owner: str) -> Queued:
     return Queued(owner, tuple(slot.request for slot in slots_of(spec)), _PRIORITIES[spec.priority])
 
 
-def workload_of(attempt: Attempt, replicas: Sequence[Replica]) -> Workload:
-    run = attempt.run
+def handle_of(attempt: Attempt) -> Handle:
+    return Handle(f"run-{attempt.run_id}-{attempt.number}", attempt.run.project.organization_id)
+
+
+def workload_of(attempt: Attempt) -> Workload:
+    """Without replicas whose agents have been heard: one that has gone since must not run twice."""
+    run, handle, slots = attempt.run, handle_of(attempt), slots_of(attempt.run.spec)
     plans = (
         ReplicaPlan(
-            replica.name, Placement(slot.request, replica.node, tuple(replica.cards)), token_for(replica)
+            replica.name,
+            replica.rank,
+            Placement(slots[replica.rank].request, replica.node, tuple(replica.cards)),
+            token_for(replica),
         )
-        for replica, slot in zip(replicas, slots_of(run.spec), strict=True)
+        for replica in attempt.replicas.filter(heard_at=None)
     )
     return Workload(
-        id=f"run-{run.pk}-{attempt.number}",
-        organization_id=run.project.organization_id,
+        id=handle.id,
+        organization_id=handle.organization_id,
         replicas=tuple(plans),
-        environment=find_environment(run.spec.environment_name or ""),
-        pip=run.spec.pip,
+        environment=run.environment,
         server_url=settings.PUBLIC_URL,
+        pip=run.spec.pip,
+        logins=logins_for(run.project_id, run.environment.image),
+        stop_grace=run.spec.stop_grace,
     )
 
 

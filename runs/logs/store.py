@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import orjson
 import zstandard
-from django.db.models import QuerySet
 
 from runs.models import LogChunk, Replica, Run, Tracking
 
-_CHUNKS_PER_QUERY = 200
+_MOST_CHUNKS_PER_QUERY = 64
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Log:
             self._chunks = self._chunks.filter(replica__in=list(self.replicas))
 
     def after(self, number: int) -> Iterator[Line]:
-        while chunks := _page(self._chunks.filter(last_line__gt=number).order_by("last_line")):
+        sizes = _page_sizes()
+        while chunks := list(self._chunks.filter(last_line__gt=number).order_by("last_line")[: next(sizes)]):
             for chunk in chunks:
                 yield from (line for line in self._lines(chunk) if line.number > number)
             number = chunks[-1].last_line
@@ -65,7 +66,10 @@ class Log:
     def before(self, number: int | None = None) -> Iterator[Line]:
         """Backwards, by default from the end."""
         number = number or self.length + 1
-        while chunks := _page(self._chunks.filter(first_line__lt=number).order_by("-last_line")):
+        sizes = _page_sizes()
+        while chunks := list(
+            self._chunks.filter(first_line__lt=number).order_by("-last_line")[: next(sizes)]
+        ):
             for chunk in chunks:
                 yield from (line for line in reversed(self._lines(chunk)) if line.number < number)
             number = chunks[-1].first_line
@@ -77,5 +81,6 @@ class Log:
         return [Line(number, time, attempt, name, text) for number, (time, text) in entries]
 
 
-def _page(chunks: QuerySet[LogChunk]) -> list[LogChunk]:
-    return list(chunks[:_CHUNKS_PER_QUERY])
+def _page_sizes() -> Iterator[int]:
+    """Small at first: a chunk may be megabytes, and most readers want a few lines."""
+    return chain((2, 8, 32), repeat(_MOST_CHUNKS_PER_QUERY))

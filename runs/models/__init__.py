@@ -1,9 +1,8 @@
-from runs.models.lifecycle import Attempt, Cause, Event, Replica, Run, State
+from runs.models.lifecycle import Attempt, Event, Replica, Run, State
 from runs.models.reports import LogChunk, MetricBatch, OutputFile, Series, SeriesChunk, Tracking
 
 __all__ = [
     "Attempt",
-    "Cause",
     "Event",
     "LogChunk",
     "MetricBatch",

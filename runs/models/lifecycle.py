@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Project, ProjectOwnedQuerySet, Record, User
+from compute.environments import Environment
 from compute.models import ResourceGroup
 from jobstore.models import HasSpec, JobVersion, Template
 
@@ -27,18 +28,6 @@ class State(models.TextChoices):
 ENDED = (State.SUCCEEDED, State.FAILED, State.STOPPED)
 
 
-class Cause(models.TextChoices):
-    """Why an attempt failed."""
-
-    START = "start"
-    SETUP = "setup"
-    BOOTSTRAP = "bootstrap"
-    COMMAND = "command"
-    INTERRUPTED = "interrupted"
-    LOST = "lost"
-    TIME_LIMIT = "time_limit"
-
-
 class Run(HasSpec, Record):
     """Its spec is the version's with the values chosen at launch."""
 
@@ -48,6 +37,7 @@ class Run(HasSpec, Record):
     version = models.ForeignKey(JobVersion, models.PROTECT, related_name="runs")
     template = models.ForeignKey(Template, models.SET_NULL, null=True, related_name="runs")
     parameters_json = models.TextField()
+    environment_fields = models.JSONField(default=dict)  # as at the launch, for every attempt
     group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="+")
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     idempotency_key = models.CharField(max_length=255, blank=True)
@@ -95,6 +85,14 @@ class Run(HasSpec, Record):
         return dict(json.loads(self.parameters_json))
 
     @property
+    def environment(self) -> Environment:
+        fields = self.environment_fields
+        requirements = fields["requirements"]
+        return Environment(
+            **{**fields, "requirements": None if requirements is None else tuple(requirements)}
+        )
+
+    @property
     def duration(self) -> timedelta | None:
         return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
 
@@ -107,6 +105,7 @@ class Attempt(Record):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts")
     number = models.PositiveSmallIntegerField()
+    port = models.IntegerField(default=0)  # on which its replicas meet
     handed_over_at = models.DateTimeField(null=True)  # the backend has it, and is not asked to start it again
     running_at = models.DateTimeField(null=True)
     decided_at = models.DateTimeField(null=True)  # from then on the outcome stands, and replicas are stopped
@@ -135,9 +134,10 @@ class Replica(Record):
     heard_at = models.DateTimeField(null=True)
     phase = models.CharField(max_length=10, blank=True)
     live_line = models.TextField(blank=True)
+    finished_ms = models.BigIntegerField(null=True)  # when the job's own code ended, by the replica's clock
     exit_report = models.JSONField(null=True)
 
-    # From the reconciler, before the backend forgets it. No cause means that it succeeded.
+    # From the reconciler, before the backend forgets it. No cause means that it did not fail.
     ended_at = models.DateTimeField(null=True)
     exit_code = models.IntegerField(null=True)
     cause = models.CharField(max_length=20, blank=True)

@@ -29,9 +29,9 @@ def two_cards(monkeypatch, db):
 
 def plan_with(cards):
     replica = ReplicaPlan(
-        "worker-0", Placement(Request(1000 * len(cards)), machine.NODE_NAME, cards), "token"
+        "worker-0", 0, Placement(Request(1000 * len(cards)), machine.NODE_NAME, cards), "token"
     )
-    workload = Workload("run-a-1", "organization", (replica,), Environment("python"), (), "http://server")
+    workload = Workload("run-a-1", "organization", (replica,), Environment("python"), "http://server")
     return LocalBackend().render(workload)[0]
 
 

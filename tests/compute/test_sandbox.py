@@ -3,7 +3,7 @@ import json
 import pytest
 
 from compute.backends.local.sandbox import why_no_sandbox
-from tests.support.server import eventually
+from tests.support.server import eventually, processes_of
 
 SURVEY = """
 import json, os, sys
@@ -117,3 +117,10 @@ def test_without_bubblewrap_a_member_is_told_why_they_cannot_launch(
     refusal = api(member).post("/api/v1/runs", {"job": {"command": "true"}})
     assert refusal.status_code == 403
     assert f"bubblewrap {cause}" in refusal.json()["error"]["message"]
+
+
+def test_without_bubblewrap_a_job_that_kills_its_agent_leaves_no_process(new_server):
+    server = new_server(env={"RUNYARD_BUBBLEWRAP": "no-such-program"})
+    run = server.launch("(setsid sleep 600 &); sleep 600 & kill -9 $PPID; wait")
+    assert "exit code 137" in server.wait(run, "failed")["failure"]["message"]
+    assert processes_of(run) == []

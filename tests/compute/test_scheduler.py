@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -11,10 +12,12 @@ from compute.scheduler import (
     Queued,
     Request,
     Snapshot,
+    Taken,
     Wait,
     schedule,
     why_never,
 )
+from compute.scheduler.census import GpuCount, count_gpus
 
 GIB = 2**30
 
@@ -113,7 +116,7 @@ def test_gpu_type_names_models_as_people_write_them(gpu_type, model, fits):
             [node(gpus=1)],
             "It needs a share of a GPU, and the group has only whole ones.",
         ),
-        ([request()], [], "The group has no nodes that are ready."),
+        ([request()], [], "The group has no nodes."),
         (
             [request(gpus=1, gpu_type="H100")],
             [node(gpus=1, model="T4")],
@@ -152,3 +155,46 @@ def test_nothing_is_ever_given_out_twice(seed):
     assert len(decisions) == len(queue)
     assert used
     assert max(used.values()) <= 1
+
+
+def test_replicas_get_nodes_of_their_own_where_they_can():
+    decisions = decide(
+        [node("a", gpus=4), node("b", gpus=4)], queued("two", 2, gpus=1), queued("three", 3, gpus=1)
+    )
+    assert [[each.node for each in decision.placements] for decision in decisions.values()] == [
+        ["a", "b"],
+        ["a"] * 3,
+    ]
+
+
+def test_what_others_hold_makes_a_run_wait_but_not_impossible():
+    nodes = [replace(node(gpus=4), taken=Taken(cards=3))]
+    assert (
+        decide(nodes, queued("run", gpus=2))["run"].message
+        == "It needs 2 GPUs, and the group has 1 GPU free."
+    )
+    assert why_never([request(gpus=2)], nodes) is None
+
+
+def test_run_waits_for_a_node_that_is_away_and_holds_nobody_up():
+    nodes = [replace(node("large", cpus=64), available=False), node("small", cpus=2)]
+    decisions = decide(nodes, queued("large", cpus=8), queued("small", cpus=1))
+    assert "not ready" in decisions["large"].message
+    assert (admitted(decisions), why_never([request(cpus=8)], nodes)) == (["small"], None)
+
+
+def test_every_card_is_counted_once():
+    nodes = [
+        *(node(name, gpus=8, shares=True) for name in "abc"),
+        replace(node("d", gpus=8), available=False, taken=Taken(cards=2)),
+        node("e", gpus=1, model="T4", shares=True),
+    ]
+    held = [
+        Placement(request(gpus=5), "b", (0, 1, 2, 3, 4)),
+        Placement(request(gpus=8), "c", tuple(range(8))),
+    ]
+    held.append(Placement(request(gpus=0.25), "e", (0,)))
+    assert count_gpus(Snapshot(tuple(nodes), tuple(held))) == [
+        GpuCount("NVIDIA A100-SXM4-80GB", total=32, full=8, fragmented=3, used=15, unavailable=6),
+        GpuCount("T4", total=1, shared_free=0.75, used=0.25),
+    ]

@@ -2,9 +2,11 @@
 
 import fcntl
 import json
+import random
+import socket
 import subprocess
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -12,36 +14,50 @@ from typing import IO, Any
 import psutil
 from django.db import connection
 
-from compute.backends.base import Observation, StartRefused, Workload, workload_changed
+from accounts.errors import Problem
+from compute.backends.base import (
+    Handle,
+    Mishap,
+    Observation,
+    StartRefused,
+    Unreachable,
+    Workload,
+    workload_changed,
+)
 from compute.backends.local import machine
 from compute.backends.local.builder import build_layers, is_built, lay_out_venv, remove_trees, write_json
 from compute.backends.local.layers import build_plan, layers_for
 from compute.backends.local.passthrough import passed_variables
-from compute.backends.local.plans import plan_replica, workload_folder
+from compute.backends.local.plans import address_file, plan_replica, replicas_folder, workload_folder
 from compute.backends.local.sandbox import INTERPRETER, why_no_sandbox
 from compute.environments import Environment
 from compute.scheduler import Node
 from runyard.agent.bundle import build_zipapp
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
+PORTS = range(20_000, 30_000)  # below those that the kernel gives to outgoing connections
 
 
 class LocalBackend:
+    agent_installs_packages = False
+
     def render(self, workload: Workload) -> list[dict[str, Any]]:
         return [plan_replica(workload, replica) for replica in workload.replicas]
 
     def start(self, workload: Workload) -> None:
+        _require_own_home()
         try:
             for plan in self.render(workload):
                 _start_replica(workload.id, plan)
         except OSError as error:
             raise StartRefused(f"This machine could not start it: {error.strerror}.") from error
 
-    def observe(self, workload: Workload) -> dict[str, Observation]:
-        return {folder.name: seen for folder in _replica_folders(workload) if (seen := _observe(folder))}
+    def observe(self, handle: Handle, replicas: Collection[str]) -> dict[str, Observation]:
+        _require_own_home()
+        return {folder.name: seen for folder in _replica_folders(handle) if (seen := _observe(folder))}
 
-    def stop(self, workload: Workload, *, force: bool) -> None:
-        for folder in _replica_folders(workload):
+    def stop(self, handle: Handle, *, force: bool) -> None:
+        for folder in _replica_folders(handle):
             if not (_is_alive(folder) and (folder / "pid").exists()):
                 continue
             with suppress(psutil.NoSuchProcess):
@@ -51,15 +67,35 @@ class LocalBackend:
                     with suppress(psutil.NoSuchProcess):
                         descendant.kill()
 
-    def remove(self, workload: Workload) -> bool:
-        if any(map(_is_alive, _replica_folders(workload))):
-            self.stop(workload, force=True)
+    def remove(self, handle: Handle) -> bool:
+        if any(map(_is_alive, _replica_folders(handle))):
+            self.stop(handle, force=True)
             return False
-        remove_trees([workload_folder(workload)])
+        remove_trees([workload_folder(handle)])
         return True
+
+    def existing(self) -> set[Handle]:
+        return {Handle(*folder.name.split(".")) for folder in replicas_folder().glob("run-*.*")}
 
     def inventory(self, node_selector: Mapping[str, str]) -> Sequence[Node]:
         return [machine.this_node()]
+
+    def address(self, handle: Handle, rank: int) -> str:
+        return "127.0.0.1"
+
+    def free_port(self, taken: Collection[int]) -> int:
+        for port in random.sample(PORTS, 100):
+            with suppress(OSError), socket.create_server(("", port)):
+                if port not in taken:
+                    break
+        return port
+
+    def objection(self, environment: Environment) -> Problem | None:
+        if environment.requirements is not None:
+            return None
+        message = "Runs on this machine use an environment's requirements, not a container image."
+        cure = "Choose a Kubernetes group, or an environment that has requirements."
+        return Problem(message, "environment" if environment.name else "image", cure)
 
     def restriction(self) -> str | None:
         cause = why_no_sandbox()
@@ -71,8 +107,14 @@ def prepare_environment(environment: Environment, log: IO[str]) -> str | None:
     return build_layers(build_plan(layers_for(environment), passed_variables()), log)
 
 
-def _replica_folders(workload: Workload) -> Iterator[Path]:
-    return (workload_folder(workload) / replica.name for replica in workload.replicas)
+def _require_own_home() -> None:
+    """A worker elsewhere would find no replicas, and take them for lost."""
+    if not address_file().exists():
+        raise Unreachable("Local runs need `runyard-server up`, and this worker has another home.")
+
+
+def _replica_folders(handle: Handle) -> Iterator[Path]:
+    return workload_folder(handle).glob("*")
 
 
 def _start_replica(workload_id: str, plan: dict[str, Any]) -> None:
@@ -128,7 +170,9 @@ def _observe(folder: Path) -> Observation | None:
     if (folder / "exit").exists():
         return Observation(True, json.loads((folder / "exit").read_text()), message=_last_error(folder))
     if (folder / "pid").exists():
-        return Observation(True, cause="lost", message="its process was killed, or the machine restarted")
+        return Observation(
+            True, cause=Mishap.LOST, message="its process was killed, or the machine restarted"
+        )
     return None
 
 

@@ -33,7 +33,7 @@ def layers_for(environment: Environment, pip: Sequence[str] = (), organization_i
     # Paths are written into a virtualenv, and they differ with and without the sandbox.
     identity = [str(INTERPRETER), sys.version, why_no_sandbox() is None, environment.requirements]
     mount = Mount(_folder("shared", identity), "/opt/runyard/environment")
-    layers = [Layer(f"the environment {environment.name}", mount, environment.requirements)]
+    layers = [Layer(f"the environment {environment.name}", mount, environment.requirements or ())]
     if pip:
         mount = Mount(_folder(organization_id, [identity, pip]), "/opt/runyard/packages")
         layers.append(Layer("the packages under pip", mount, tuple(pip)))

@@ -6,13 +6,12 @@ from typing import Any
 
 from django.conf import settings
 
-from compute.backends.base import ReplicaPlan, Workload
+from compute.backends.base import Handle, ReplicaPlan, Workload
 from compute.backends.local import machine
 from compute.backends.local.layers import base_variables, build_plan, layers_for, venv_plan
 from compute.backends.local.passthrough import named_files, passed_variables
 from compute.backends.local.sandbox import INTERPRETER, Mount, sandboxed
 from compute.models import HostFolder
-from compute.scheduler.values import WHOLE
 
 
 def address_file() -> Path:
@@ -20,8 +19,12 @@ def address_file() -> Path:
     return Path(settings.HOME, "address", "url")
 
 
-def workload_folder(workload: Workload) -> Path:
-    return Path(settings.HOME, "replicas", workload.id)
+def replicas_folder() -> Path:
+    return Path(settings.HOME, "replicas")
+
+
+def workload_folder(handle: Handle) -> Path:
+    return replicas_folder() / f"{handle.id}.{handle.organization_id}"
 
 
 def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
@@ -55,9 +58,8 @@ def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
         "RUNYARD_PARAMS_FILE": f"{ml.path}/input/config/hyperparameters.json",
     }
     env["PATH"] = f"{venv.path}/bin{os.pathsep}{env['PATH']}"
-    if milli_cpus := replica.placement.request.milli_cpus:
-        # Nothing caps a local process, and numerical libraries would take a thread for every core.
-        env["OMP_NUM_THREADS"] = str(max(1, milli_cpus // WHOLE))
+    if threads := replica.placement.request.threads:
+        env["OMP_NUM_THREADS"] = str(threads)
 
     shown = [*named_files(passed), *map(Path, HostFolder.objects.values_list("path", flat=True))]
     return {

@@ -4,6 +4,7 @@ It starts the agent, has missing layers built meanwhile, passes TERM on, and rec
 The server hands it a lock, which tells that it is alive: a process id alone may have been reused.
 """
 
+import ctypes
 import json
 import os
 import signal
@@ -14,10 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+PR_SET_CHILD_SUBREAPER = 36
+
 
 def start_agent(plan: dict[str, Any]) -> tuple[subprocess.Popen[bytes], int]:
     """The child to wait for, and the process to signal."""
     if not plan["sandbox"]:
+        # If the agent is killed, its orphans come here. In the sandbox the kernel ends them.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         child = subprocess.Popen(plan["command"], env=plan["env"], cwd="/")
         return child, child.pid
     # bubblewrap passes no signals on, but it tells the agent's id.
@@ -39,6 +44,19 @@ def watch_builder(builder: subprocess.Popen[bytes], status: Path) -> None:
         record(status, {"ok": False, "message": f"installing the environment broke off with code {code}"})
 
 
+def kill_children() -> None:
+    """Until none is left: each that dies hands its own children to us, or takes its sandbox along."""
+    while True:
+        for pid in filter(str.isdecimal, os.listdir("/proc")):
+            with suppress(OSError):
+                if int(Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                    os.kill(int(pid), signal.SIGKILL)
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
+
+
 def supervise(folder: Path) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)  # the server repeats it until the replica has ended
     record(folder / "pid", os.getpid())
@@ -52,16 +70,13 @@ def supervise(folder: Path) -> None:
                 os.kill(agent, signal.SIGTERM)
 
     signal.signal(signal.SIGTERM, pass_on)
-    builder = None
     if not status.exists():
         script = Path(__file__).with_name("builder.py")
         command = [sys.executable, "-I", "-S", str(script), "build", str(folder / "plan.json")]
         builder = subprocess.Popen(command, start_new_session=True)
         threading.Thread(target=watch_builder, args=(builder, status), daemon=True).start()
     code = child.wait()
-    if builder and builder.returncode is None:
-        with suppress(ProcessLookupError):
-            os.killpg(builder.pid, signal.SIGKILL)
+    kill_children()
     record(folder / "exit", 128 - code if code < 0 else code)
 
 

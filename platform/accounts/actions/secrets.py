@@ -27,7 +27,8 @@ def delete_secret(secret: Secret, *, actor: User) -> None:
 
 def reveal_secrets(project: Project, names: Iterable[str]) -> dict[str, str]:
     """For a replica's environment, never for a page. Names that are not set are left out."""
-    return {secret.name: decrypt(secret.ciphertext) for secret in project.secrets.filter(name__in=names)}
+    found = project.secrets.filter(name__in=names)
+    return {secret.name: decrypt(secret.ciphertext, f"The secret {secret.name}") for secret in found}
 
 
 def _name_problems(name: str) -> Iterable[Problem]:

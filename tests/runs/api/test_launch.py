@@ -1,4 +1,5 @@
 import pytest
+from cryptography.fernet import Fernet
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -46,6 +47,7 @@ def test_job_without_a_name_takes_the_runs(client):
         ({"job": {**JOB, "resources": {"memory": "60Ti"}}}, "resources", "61440 GiB of memory"),
         ({"job": {**JOB, "resources": {"gpus": 1, "gpu_type": "Z9"}}}, "resources", "It needs a GPU"),
         ({"job": {**JOB, "environment": "torch"}}, "environment", "pytorch"),
+        ({"job": {**JOB, "nodes": 1024}}, "resources", "a slot for 1024 replicas, and the group has 110"),
         ({"job": {**JOB, "image": "python:3.12"}}, "image", "not a container image"),
         ({"job": {**JOB, "secrets": ["HF_TOKEN"]}}, "secrets", "no secret HF_TOKEN"),
         ({"job": {**JOB, "mounts": [{"dataset": "d", "path": "/etc"}]}}, "mounts", "cannot honour"),
@@ -126,3 +128,17 @@ def test_listing_costs_the_same_queries_for_any_number_of_runs(client, store):
             client.get("/api/v1/runs")
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("cursor", ["cD1hYmM=", "not base64", "cD0AAA=="])
+def test_cursor_that_no_list_gave_is_refused(client, cursor):
+    run = launch(client, job=JOB).json()
+    for path in ("/api/v1/runs", f"/api/v1/runs/{run['id']}/events"):
+        assert client.get(path, {"cursor": cursor}).json()["error"]["problems"][0]["field"] == "cursor"
+
+
+def test_secret_under_a_lost_key_is_named_at_the_launch(client, settings):
+    client.put("/api/v1/secrets/KEY", {"value": "v"})
+    settings.ENCRYPTION_KEY = Fernet.generate_key()
+    refusal = launch(client, job={**JOB, "secrets": ["KEY"]}).json()["error"]["message"]
+    assert refusal.startswith("The secret KEY was stored under another encryption key")

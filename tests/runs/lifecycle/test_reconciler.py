@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
+import psutil
 import pytest
 from django.db import IntegrityError
 from django.utils import timezone
 
-from compute.backends.base import Observation, StartRefused, Unreachable
+from compute.backends.base import Mishap, Observation, StartRefused, Unreachable
 from compute.models import Allocation
 from runs import tasks
 from runs.lifecycle.leases import claim
@@ -31,7 +32,7 @@ class StagedBackend:
         for replica in workload.replicas:
             self.seen.setdefault(replica.name, Observation())
 
-    def observe(self, workload):
+    def observe(self, workload, replicas):
         self._called("observe")
         return dict(self.seen)
 
@@ -209,3 +210,67 @@ def test_time_limit_covers_all_attempts_but_not_the_queue(admitted_run, backend,
     assert reconciled(run).state == "stopping"
     finish(run, 143)
     assert (reconciled(run).state, run.failure_cause, run.attempt) == ("failed", "time_limit", 2)
+
+
+@pytest.mark.parametrize("upload_reported_in_time", [True, False])
+def test_job_that_finished_within_its_limit_succeeds_however_late_the_news(
+    admitted_run, backend, finish, report, monkeypatch, upload_reported_in_time
+):
+    report(run := reconciled(admitted_run(time_limit="1h")), events=[{"kind": "phase", "phase": "command"}])
+    reconciled(run)
+    if upload_reported_in_time:
+        report(run, events=[{"kind": "phase", "phase": "upload"}])
+    later = timezone.now() + timedelta(hours=2)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    assert reconciled(run).state == ("running" if upload_reported_in_time else "stopping")
+    finish(run, 0)
+    assert (reconciled(run).state, run.failure_cause) == ("succeeded", "")
+
+
+def test_first_to_fail_is_named_even_if_its_upload_made_it_the_last_to_end(
+    admitted_run, backend, finish, report
+):
+    report(
+        run := reconciled(admitted_run(nodes=2)),
+        1,
+        events=[{"kind": "phase", "phase": "upload", "time": 1000}],
+    )
+    finish(run, 1, rank=0, time=2000)
+    assert reconciled(run).state == "stopping"
+    finish(run, 7, rank=1, time=9000)
+    assert reconciled(run).failure_message == "The command of worker-1 failed with exit code 7."
+
+
+def test_eviction_is_blamed_and_not_the_peer_that_failed_for_it(admitted_run, backend, finish):
+    run = reconciled(admitted_run(nodes=2))
+    backend.seen["worker-1"] = Observation(cause=Mishap.EVICTED, message="its pod was evicted")
+    finish(run, 1, rank=0)
+    assert reconciled(run).state == "stopping"
+    backend.seen["worker-1"] = Observation(True, 137, Mishap.EVICTED, "its pod was evicted")
+    assert reconciled(run).failure_message == "worker-1 failed with exit code 137: its pod was evicted."
+
+
+def test_agent_that_cannot_reach_the_server_is_explained_and_then_given_up(
+    admitted_run, backend, monkeypatch
+):
+    run, began = reconciled(admitted_run()), timezone.now()
+    backend.seen["worker-0"] = Observation(running_since=began)
+    monkeypatch.setattr(timezone, "now", lambda: began + timedelta(minutes=1))
+    assert "has not reached the server at http://testserver" in reconciled(run).waiting
+    monkeypatch.setattr(timezone, "now", lambda: began + timedelta(minutes=31))
+    assert reconciled(run).state == "stopping"
+    backend.seen["worker-0"] = Observation(True, 137, Mishap.INTERRUPTED, "its pod was deleted")
+    assert "has not reached the server" in reconciled(run).failure_message
+
+
+def test_moving_up_the_queue_writes_no_events(admitted_run, member):
+    alone = {"memory": f"{psutil.virtual_memory().total * 2 // 3 // 2**20}Mi"}
+    _, *ahead, last = [admitted_run(resources=alone) for _ in range(8)]
+    for run in ahead[:4]:
+        request_stop(run, actor=member)
+        tasks.admit(run.group_id)
+    last.refresh_from_db()
+    assert (last.waiting, last.events.filter(kind="waiting").count()) == (
+        "2 runs are ahead of it in the queue.",
+        1,
+    )

@@ -1,0 +1,192 @@
+"""The objects that Runyard creates. Their names come from ids alone, never from what users wrote."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from compute.backends.base import Handle, RegistryLogin, ReplicaPlan, Workload
+from compute.backends.kubernetes.api import Object
+from compute.backends.kubernetes.inventory import GPU_RESOURCES
+from runyard.agent.bundle import build_zipapp
+
+CLUSTER_LABEL = "runyard.io/cluster"  # tells our objects from another installation's
+WORKLOAD_LABEL = "runyard.io/workload"
+ORGANIZATION_LABEL = "runyard.io/organization"
+REPLICA_ANNOTATION = "runyard.io/replica"
+# Keeps a deleted or evicted pod until the run has recorded why it ended.
+FINALIZER = "runyard.io/record-ending"
+NO_PYTHON = "runyard: no python"
+
+# Enough for apt and tar to work as root, and for the agent to stop what they start.
+_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
+_METADATA_SERVICES = {"0.0.0.0/0": "169.254.169.254/32", "::/0": "fd00:ec2::254/128"}
+_UPLOAD_SECONDS = 120  # after the job's own grace, when something other than Runyard deletes the pod
+_ENTRY = f"""
+for python in python3 python; do
+  command -v $python > /dev/null && exec $python -I -S /opt/runyard/bundle/agent.pyz
+done
+echo '{NO_PYTHON}'; exit 127
+"""
+
+
+def namespace_of(handle: Handle) -> str:
+    return f"runyard-org-{handle.organization_id}"
+
+
+def pod_name(handle: Handle, rank: int) -> str:
+    return f"{handle.id}-{rank}"
+
+
+def _object(
+    kind: str, name: str, api_version: str = "v1", metadata: Object | None = None, **rest: object
+) -> Object:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **rest}
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+@cache
+def _agent() -> Object:
+    """Named by its content, so an upgrade never changes it under a pod."""
+    bundle = build_zipapp()
+    name = f"agent-{hashlib.sha256(bundle).hexdigest()[:16]}"
+    return _object("ConfigMap", name, immutable=True, binaryData={"agent.pyz": _encoded(bundle)})
+
+
+def organization_objects(handle: Handle) -> list[Object]:
+    """Shared by the organization's runs, and never removed."""
+    labels = {ORGANIZATION_LABEL: handle.organization_id, "pod-security.kubernetes.io/enforce": "baseline"}
+    outside = [{"ipBlock": {"cidr": cidr, "except": [barred]}} for cidr, barred in _METADATA_SERVICES.items()]
+    policy = {
+        "podSelector": {},
+        "policyTypes": ["Ingress", "Egress"],
+        "ingress": [{"from": [{"podSelector": {}}]}],
+        "egress": [
+            # Some network plugins match no pod by an address block. Other tenants' own policies keep us out.
+            {"to": [{"namespaceSelector": {}}, *outside]},
+            {"ports": [{"port": 53, "protocol": protocol} for protocol in ("UDP", "TCP")]},
+        ],
+    }
+    return [
+        _object("Namespace", namespace_of(handle), metadata={"labels": labels}),
+        _object("NetworkPolicy", "runyard", "networking.k8s.io/v1", spec=policy),
+        _agent(),
+    ]
+
+
+def attempt_objects(workload: Workload, cluster_id: str, gpu_resources: Mapping[str, str]) -> list[Object]:
+    """The Service, the Secret, then the pods. `gpu_resources` is by node."""
+    labels = {
+        CLUSTER_LABEL: cluster_id,
+        WORKLOAD_LABEL: workload.id,
+        ORGANIZATION_LABEL: workload.organization_id,
+    }
+    service = {
+        "clusterIP": "None",
+        "publishNotReadyAddresses": True,
+        "selector": {WORKLOAD_LABEL: workload.id},
+    }
+    secrets = {f"token-{replica.rank}": replica.token for replica in workload.replicas}
+    secrets[".dockerconfigjson"] = _docker_config(workload.logins)
+    pods = [
+        _object(
+            "Pod",
+            pod_name(workload, replica.rank),
+            metadata={
+                "labels": labels,
+                "annotations": {REPLICA_ANNOTATION: replica.name},
+                "finalizers": [FINALIZER],
+            },
+            spec=_pod_spec(workload, replica, gpu_resources.get(replica.placement.node, "nvidia.com/gpu")),
+        )
+        for replica in workload.replicas
+    ]
+    secret = {"type": "kubernetes.io/dockerconfigjson", "immutable": True, "stringData": secrets}
+    return [
+        _object("Service", workload.id, metadata={"labels": labels}, spec=service),
+        _object("Secret", workload.id, metadata={"labels": labels}) | secret,
+        *pods,
+    ]
+
+
+def _docker_config(logins: Iterable[RegistryLogin]) -> str:
+    auths = {
+        each.registry: {"auth": _encoded(f"{each.username}:{each.password}".encode())} for each in logins
+    }
+    return json.dumps({"auths": auths})
+
+
+def _pod_spec(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Object:
+    # Not nodeName, which skips the cluster's own scheduler and which HAMi refuses.
+    node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [replica.placement.node]}]}
+    return {
+        "restartPolicy": "Never",
+        "hostname": pod_name(workload, replica.rank),
+        "subdomain": workload.id,
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": workload.stop_grace + _UPLOAD_SECONDS,
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        "imagePullSecrets": [{"name": workload.id}] if workload.logins else [],
+        "affinity": {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [node]}}
+        },
+        # A GPU node is in the group because an admin put it there, for runs without a GPU too.
+        "tolerations": [{"key": key, "operator": "Exists"} for key in GPU_RESOURCES],
+        "containers": [_container(workload, replica, gpu_resource)],
+        "volumes": [
+            {"name": "bundle", "configMap": {"name": _agent()["metadata"]["name"]}},
+            {"name": "agent", "emptyDir": {}},
+            {"name": "ml", "emptyDir": {}},
+            {"name": "shm", "emptyDir": {"medium": "Memory"}},
+        ],
+    }
+
+
+def _container(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Object:
+    request = replica.placement.request
+    limits = {gpu_resource: request.card_count, "memory": request.memory}
+    limits = {name: amount for name, amount in limits.items() if amount}
+    variables = {
+        "RUNYARD_AGENT_URL": workload.server_url,
+        "RUNYARD_AGENT_DIR": "/opt/runyard/agent",
+        "PIP_BREAK_SYSTEM_PACKAGES": "1",  # the image's Python is the job's own
+        "PIP_ROOT_USER_ACTION": "ignore",
+    }
+    if not request.card_count:
+        # CUDA images ask for all cards, and NVIDIA's runtime obliges.
+        variables["NVIDIA_VISIBLE_DEVICES"] = "void"
+    if request.threads:
+        variables["OMP_NUM_THREADS"] = str(request.threads)
+    token = {"secretKeyRef": {"name": workload.id, "key": f"token-{replica.rank}"}}
+    mounts = {
+        "bundle": "/opt/runyard/bundle",
+        "agent": "/opt/runyard/agent",
+        "ml": "/opt/ml",
+        "shm": "/dev/shm",
+    }
+    return {
+        "name": "replica",
+        "image": workload.environment.image,
+        "command": ["/bin/sh", "-c", _ENTRY],
+        "env": [
+            *({"name": name, "value": value} for name, value in variables.items()),
+            {"name": "RUNYARD_AGENT_TOKEN", "valueFrom": token},
+        ],
+        # CPUs are not limited, since throttling stalls a step while the node has cores to spare.
+        "resources": {
+            "requests": {"cpu": f"{request.milli_cpus}m"} if request.milli_cpus else {},
+            "limits": {name: str(amount) for name, amount in limits.items()},
+        },
+        "securityContext": {
+            "privileged": False,
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"], "add": _CAPABILITIES},
+        },
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
+    }

@@ -1,0 +1,166 @@
+"""A pod's status, in plain words. Each message completes "worker-0 failed: …" or "worker-0: …"."""
+
+import re
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from compute.backends.base import Mishap, Observation
+from compute.backends.kubernetes.api import Object
+from compute.backends.kubernetes.inventory import ClusterNode
+from compute.backends.kubernetes.manifests import NO_PYTHON
+
+_PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+# What registries and containerd say when trying again will not help, and what it means.
+_FINAL_PULL_FAULTS = {
+    r"invalid reference|couldn't parse image": "its name is not valid",
+    r"unauthorized|access denied|authorization failed|403 forbidden": (
+        "it does not exist, or it needs a login under Settings > Registries"
+    ),
+    r": not found|manifest unknown|no match for platform": "the registry does not have it",
+}
+_DISRUPTIONS = {
+    "EvictionByEvictionAPI": "its pod was evicted, as happens when a node is drained",
+    "PreemptionByScheduler": "its pod was evicted to make room for one of higher priority",
+    "DeletionByTaintManager": "its pod was evicted because its node became unfit",
+}
+_MAX_QUOTE = 400
+
+
+def has_exited(pod: Object) -> bool:
+    return "terminated" in _state(pod) or pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def is_preparing(pod: Object) -> bool:
+    """Only its events tell what such a pod waits for."""
+    return _state(pod).get("waiting", {}).get("reason") == "ContainerCreating"
+
+
+def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
+    """`node` is the pod's own, if it is bound to one that still exists."""
+    disruption = _disruption(pod)
+    if has_exited(pod):
+        return _exit(pod, disruption)
+    name, deadline = pod["spec"].get("nodeName"), pod["metadata"].get("deletionTimestamp")
+    if name is None:
+        return replace(disruption, ended=True) if disruption else _unscheduled(pod)
+    if node is None:
+        return Observation(True, None, Mishap.NODE_LOST, f"its node {name} has left the cluster")
+    if not node.ready:
+        return _patiently(node.ready_changed_at, Mishap.NODE_LOST, f"its node {name} has stopped answering")
+    if deadline and _is_long_past(_time(deadline)):
+        return Observation(
+            True, None, Mishap.NODE_LOST, f"its node {name} never confirmed that it had stopped"
+        )
+    if running := _state(pod).get("running"):
+        return disruption or Observation(running_since=_time(running["startedAt"]))
+    return disruption or _not_begun(pod, events)
+
+
+def _state(pod: Object) -> Object:
+    # Admission webhooks may add containers of their own.
+    statuses = pod["status"].get("containerStatuses", ())
+    return next((each["state"] for each in statuses if each["name"] == "replica"), {})
+
+
+def _container(pod: Object) -> Object:
+    return dict(next(each for each in pod["spec"]["containers"] if each["name"] == "replica"))
+
+
+def _condition(pod: Object, kind: str, status: str) -> Object:
+    conditions = pod["status"].get("conditions", ())
+    return next((each for each in conditions if (each["type"], each["status"]) == (kind, status)), {})
+
+
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text)
+
+
+def _is_long_past(moment: datetime) -> bool:
+    return timezone.now() - moment > timedelta(seconds=settings.POD_PATIENCE_SECONDS)
+
+
+def _patiently(since: datetime, cause: Mishap, message: str) -> Observation:
+    return Observation(True, None, cause, message) if _is_long_past(since) else Observation(message=message)
+
+
+def _quote(text: str | None) -> str:
+    words = " ".join((text or "").replace("\0", "").split()).rstrip(".")
+    return words if len(words) <= _MAX_QUOTE else f"…{words[-_MAX_QUOTE:]}"
+
+
+def _disruption(pod: Object) -> Observation | None:
+    """Known as soon as it begins, before the pod has ended."""
+    status, target = pod["status"], _condition(pod, "DisruptionTarget", "True")
+    if status.get("reason") == "Evicted" or target.get("reason") == "TerminationByKubelet":
+        why = _quote(status.get("message") or target.get("message"))
+        return Observation(cause=Mishap.EVICTED, message=f"its node evicted it ({why})")
+    if "deletionTimestamp" not in pod["metadata"]:
+        return None
+    if target.get("reason") == "DeletionByPodGC":
+        return Observation(cause=Mishap.NODE_LOST, message="its node has left the cluster")
+    if target:
+        return Observation(
+            cause=Mishap.EVICTED, message=_DISRUPTIONS.get(target["reason"], "its pod was evicted")
+        )
+    return Observation(cause=Mishap.INTERRUPTED, message="its pod was deleted")
+
+
+def _exit(pod: Object, disruption: Observation | None) -> Observation:
+    end, container = _state(pod).get("terminated", {}), _container(pod)
+    code, said = end.get("exitCode"), end.get("message", "")
+    # Set when any process was killed, even if the container then exits with 0.
+    if end.get("reason") == "OOMKilled":
+        limit = container["resources"].get("limits", {}).get("memory")
+        why = f"it needed more than its {limit} of memory" if limit else "its node ran out of memory"
+        return Observation(True, code, Mishap.OUT_OF_MEMORY, f"{why}. Raise resources.memory")
+    if disruption:
+        return replace(disruption, ended=True, exit_code=code)
+    if not end:
+        why = _quote(pod["status"].get("message"))
+        return Observation(True, None, Mishap.UNSCHEDULABLE, f"its node turned it away ({why})")
+    if said.strip() == NO_PYTHON or (end.get("reason") == "StartError" and "/bin/sh" in said):
+        lacking = "no Python on its PATH" if said.strip() == NO_PYTHON else "no /bin/sh"
+        message = (
+            f"the image {container['image']} has {lacking}. Runyard needs a shell and Python 3.8 or later"
+        )
+        return Observation(True, code, Mishap.NO_PYTHON, message)
+    return Observation(True, code, message=_quote(said.strip().rpartition("\n")[2]) or None)
+
+
+def _unscheduled(pod: Object) -> Observation:
+    condition = _condition(pod, "PodScheduled", "False")
+    if condition.get("reason") != "Unschedulable":
+        return Observation()
+    # The rest is about preemption, and about the nodes to which we did not pin it.
+    said = _quote(re.split(r"\. (no new claims|preemption:)", condition.get("message", ""))[0])
+    message = f"Kubernetes cannot place it on the node that was chosen for it ({said})"
+    return _patiently(_time(condition["lastTransitionTime"]), Mishap.UNSCHEDULABLE, message)
+
+
+def _not_begun(pod: Object, events: list[Object]) -> Observation:
+    waiting, image = _state(pod).get("waiting", {}), _container(pod)["image"]
+    created, said = _time(pod["metadata"]["creationTimestamp"]), _quote(waiting.get("message"))
+    if waiting.get("reason") in _PULL_FAULTS:
+        message = f"the image {image} could not be pulled"
+        for pattern, meaning in _FINAL_PULL_FAULTS.items():
+            if re.search(pattern, waiting.get("message", ""), re.IGNORECASE):
+                return Observation(True, None, Mishap.IMAGE_PULL, f"{message}: {meaning} ({said})")
+        # The last part of a chain of errors is the cause, and stays the same from one try to the next.
+        return _patiently(created, Mishap.IMAGE_PULL, f"{message} ({said.rpartition(': ')[2]})")
+    if waiting and not is_preparing(pod):
+        return _patiently(
+            created, Mishap.START, f"its container cannot be created ({said or waiting['reason']})"
+        )
+    latest: Object = max(events, key=lambda event: int(event["metadata"]["resourceVersion"]), default={})
+    if latest.get("reason") == "Pulling":
+        return Observation(
+            message=f"the image {image} is being pulled, which can take minutes the first time"
+        )
+    if latest.get("type") == "Warning":
+        return _patiently(
+            created, Mishap.START, f"its node cannot prepare it ({_quote(latest.get('message'))})"
+        )
+    return Observation()
