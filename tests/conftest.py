@@ -5,7 +5,12 @@ from rest_framework.test import APIClient
 from accounts.actions.tokens import create_token
 from accounts.models import Membership, Organization, Project, Role, User
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.reports", "tests.support.s3"]
+pytest_plugins = [
+    "tests.support.cluster",
+    "tests.support.fixtures",
+    "tests.support.reports",
+    "tests.support.s3",
+]
 
 
 def _new_user(name, organization, role, **fields):
