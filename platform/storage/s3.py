@@ -101,6 +101,10 @@ class S3Store:
         with _plain_failures():
             pages = self._s3.get_paginator("list_parts").paginate(**self._object(key), UploadId=upload_id)
             parts = [part for page in pages for part in page.get("Parts", [])]
+            if not parts:  # SeaweedFS lists no parts for an upload that is gone, where AWS refuses
+                listed = self._s3.list_multipart_uploads(Bucket=self._bucket, Prefix=self._prefix + key)
+                if not listed.get("Uploads"):
+                    raise UploadGone
         return [StoredPart(part["PartNumber"], part["Size"], part["ETag"]) for part in parts]
 
     def complete_upload(self, key: str, upload_id: str, parts: list[StoredPart]) -> None:

@@ -33,9 +33,8 @@ def sweep_uploads() -> None:
     """For the periodic sweep. It never waits for S3."""
     if not uses_s3():
         return
-    now = timezone.now()
-    discard(Upload.objects.filter(asked_at__lt=now - ABANDONED_AFTER))
-    for upload_id in Upload.objects.filter(due_at__lte=now).values_list("pk", flat=True):
+    discard(Upload.objects.filter(asked_at__lt=timezone.now() - ABANDONED_AFTER))
+    for upload_id in Upload.objects.filter(due_at__lte=timezone.now()).values_list("pk", flat=True):
         nudge(upload_id)
 
 
@@ -89,7 +88,7 @@ def _tend(upload_id: str) -> None:
 
 
 def _is_complete(upload: Upload) -> bool:
-    """Completing it voids every part's address, so that the bytes which are then read can never change."""
+    """No address lets a client complete it, and once that is done no part changes the object."""
     store = s3_store()
     if store.has(upload.key):
         return True

@@ -43,7 +43,7 @@ def advance_upload(organization_id: str, sender: str, sha256: str, size: int) ->
     if upload is None:
         latest_first = list(own.order_by("-asked_at").values_list("pk", flat=True))
         discard(own.filter(pk__in=latest_first[MAX_OPEN_PER_SENDER - 1 :]))
-        upload = _begin(organization_id, sender, sha256, size)
+        return _sending(_begin(organization_id, sender, sha256, size), parts)
     row = own.filter(pk=upload.pk)
     if upload.state == UploadState.REJECTED:
         discard(row)
