@@ -12,7 +12,8 @@ from accounts.access import find, require_instance_admin, user_of
 from accounts.models import Organization, Project, User
 from accounts.pages.forms import form_page, posted, problems_shown_in, status_of
 from accounts.pages.scope import in_project, project_url
-from compute import actions
+from compute.actions import groups as group_actions
+from compute.actions import host_folders
 from compute.backends import backend_for
 from compute.lookups import all_tenants, find_group
 from compute.models import Cluster, HostFolder, ResourceGroup
@@ -52,7 +53,7 @@ def compute_settings(request: HttpRequest, project: Project) -> HttpResponse:
     form = HostFolderForm(posted(request))
     if form.is_valid():
         with problems_shown_in(form):
-            folder = actions.add_host_folder(form.cleaned_data["path"], actor=user_of(request))
+            folder = host_folders.add_host_folder(form.cleaned_data["path"], actor=user_of(request))
             return _done(request, project, f"Local runs that start from now on can read {folder.path}.")
     return _page(request, project, form)
 
@@ -62,7 +63,7 @@ def compute_settings(request: HttpRequest, project: Project) -> HttpResponse:
 def remove_folder(request: HttpRequest, project: Project, folder_id: str) -> HttpResponse:
     require_instance_admin(user_of(request))
     folder = find(HostFolder.objects.all(), "host folder", pk=folder_id)
-    actions.remove_host_folder(folder, actor=user_of(request))
+    host_folders.remove_host_folder(folder, actor=user_of(request))
     return _done(request, project, f"Removed {folder.path} from the host folders.")
 
 
@@ -74,7 +75,7 @@ def grant(request: HttpRequest, project: Project, group: str) -> HttpResponse:
     form = GrantForm(find_group(user, group), user, request.POST)
     if form.is_valid():
         with problems_shown_in(form):
-            actions.grant_group(form.group, **form.cleaned_data, actor=user)
+            group_actions.grant_group(form.group, **form.cleaned_data, actor=user)
             return _done(request, project, f"{form.cleaned_data['organization']} may now use {group}.")
     return _page(request, project, HostFolderForm(), form)
 
@@ -84,7 +85,7 @@ def grant(request: HttpRequest, project: Project, group: str) -> HttpResponse:
 def revoke(request: HttpRequest, project: Project, group: str, grantee: str) -> HttpResponse:
     user = user_of(request)
     organization = find(all_tenants(user), "organization", slug=grantee)
-    actions.revoke_group(find_group(user, group), organization, actor=user)
+    group_actions.revoke_group(find_group(user, group), organization, actor=user)
     return _done(request, project, f"{organization} may no longer use {group}.")
 
 
@@ -105,7 +106,7 @@ def _page(
         "tab": "compute",
         "local": local,
         "restriction": local and backend_for(local).restriction(),
-        "local_warning": actions.LOCAL_WARNING,
+        "local_warning": group_actions.LOCAL_WARNING,
         "groups": [
             {
                 "group": group,

@@ -14,6 +14,9 @@ CONTENT = b"classified content"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
 JOB = {"job": {"command": "true"}}
 INVITATION = {"email": "new@example.com", "role": "admin", "scope": "project"}
+CLUSTER = {"name": "new", "region": "eu", "in_cluster": True}
+GROUP = {"name": "new", "cluster": "spare"}
+REGISTRY = {"registry": "ghcr.io", "username": "u", "password": "p"}
 PASSWORDS = {"current_password": "viewer's password", "password": "another long password"}
 
 
@@ -71,7 +74,15 @@ ROUTES = {
     "api-upload": {"PUT": (MEMBER, CONTENT)},
     "api-upload-parts": {"POST": (MEMBER, {"size": len(CONTENT)})},
     # Compute
-    **reading(OWN, "api-environments", "api-groups"),
+    **reading(VIEWER, "api-group-nodes", "api-group-gpus"),
+    "api-clusters": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, CLUSTER)},
+    "api-cluster": {"GET": INSTANCE_ADMIN, "PATCH": (INSTANCE_ADMIN, CLUSTER), "DELETE": INSTANCE_ADMIN},
+    "api-groups": {"GET": OWN, "POST": (INSTANCE_ADMIN, GROUP)},
+    "api-group": {"GET": VIEWER, "PATCH": (INSTANCE_ADMIN, {"node_selector": {}}), "DELETE": INSTANCE_ADMIN},
+    "api-environments": {"GET": OWN},
+    "api-environment": {"PUT": (INSTANCE_ADMIN, {"image": "python"}), "DELETE": INSTANCE_ADMIN},
+    "api-registries": {"GET": VIEWER, "POST": (MEMBER, REGISTRY)},
+    "api-registry": {"DELETE": MEMBER},
     "api-grants": {
         "GET": INSTANCE_ADMIN,
         "POST": (INSTANCE_ADMIN, {"organization": "globex", "accept_risk": True}),

@@ -5,6 +5,7 @@ were refused for who they are and not for a slip in the request.
 """
 
 import json
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
@@ -15,8 +16,9 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from accounts.actions.invitations import invite
 from accounts.actions.tokens import create_token
+from accounts.errors import Problem
 from accounts.models import Organization, Role
-from compute.models import HostFolder
+from compute.models import Cluster, CustomEnvironment, HostFolder
 from jobstore.models import Template
 from runs.agent_api.tokens import token_for
 from runs.outputs import record_outputs
@@ -71,6 +73,7 @@ class World:
         fixture("report")(self.run, lines=["classified"], points=[("classified", 1, 1.0)])
         self.replica = self.run.attempts.get().replicas.get()
         record_outputs(self.replica, [FileEntry("output/classified", SHA256, len(CONTENT))], [])
+        self._add_kubernetes(project)
         self.arguments = {
             "organization": "acme",
             "project": "vision",
@@ -82,17 +85,32 @@ class World:
             "credential": "unknown",
             "name": "classified",
             "sha256": SHA256,
-            "group": "local",
+            "cluster": "spare",
+            "group": "classified",
+            "registry": "classified.example.com",
             "grantee": "acme",
             "slug": "digits",
             "id": self.run.pk,
             "path": "train.py",
         }
 
+    def _add_kubernetes(self, project):
+        """Who may call a route does not depend on what a cluster answers, so none is asked."""
+        cluster = SimpleNamespace(missing_permissions=list, node_labels=dict, inventory=lambda selector: ())
+        cluster.objection = lambda environment: Problem("Nothing runs here.")
+        self.fixture("monkeypatch").setattr("compute.backends._connected", lambda *_: cluster)
+        Cluster.objects.create(name="spare", kind="kubernetes")
+        used = Cluster.objects.create(name="classified", kind="kubernetes")
+        project.organization.resource_groups.create(name="classified", cluster=used)
+        project.registry_credentials.create(registry="classified.example.com", username="classified")
+        CustomEnvironment.objects.create(name="own", image="python")
+
     def address(self, name, **other):
         values = {**self.arguments, **other}
         if name == "api-run-output":
             values["path"] = "output/classified"
+        if "environment" in name:  # all tenants see the same ones
+            values["name"] = "own"
         path = reverse(name, kwargs={argument: values[argument] for argument in ARGUMENTS[name]})
         return f"{path}?{urlencode({'project': 'acme/vision', 'key': 'classified'})}"
 

@@ -1,0 +1,72 @@
+from django.db.models import ProtectedError
+
+from accounts.access import require_instance_admin
+from accounts.encryption import encrypt
+from accounts.errors import Conflict, Refused
+from accounts.models import User
+from compute.actions.names import claiming, new_name_problems
+from compute.backends import kubernetes_backend
+from compute.backends.base import Unreachable
+from compute.backends.kubernetes.kubeconfig import self_contained
+from compute.models import Cluster
+
+
+def register_cluster(
+    name: str, *, region: str = "", kubeconfig: str = "", in_cluster: bool = False, actor: User
+) -> Cluster:
+    require_instance_admin(actor)
+    if problems := list(new_name_problems(name)):
+        raise Refused(problems)
+    cluster = Cluster(name=name, kind=Cluster.Kind.KUBERNETES, region=region)
+    cluster.kubeconfig_ciphertext = _tried_credentials(cluster, kubeconfig, in_cluster)
+    with claiming(name, Cluster):
+        cluster.save(force_insert=True)
+    return cluster
+
+
+def change_cluster(
+    cluster: Cluster,
+    *,
+    region: str | None = None,
+    kubeconfig: str = "",
+    in_cluster: bool = False,
+    actor: User,
+) -> None:
+    """What is left out stays as it is."""
+    require_instance_admin(actor)
+    changes = {} if region is None else {"region": region}
+    if kubeconfig or in_cluster:
+        if cluster.kind == Cluster.Kind.LOCAL:
+            raise Refused.because("The server's own machine takes no credentials.", field="kubeconfig")
+        changes["kubeconfig_ciphertext"] = _tried_credentials(cluster, kubeconfig, in_cluster)
+    Cluster.objects.filter(pk=cluster.pk).update(**changes)
+    cluster.refresh_from_db()
+
+
+def delete_cluster(cluster: Cluster, *, actor: User) -> None:
+    require_instance_admin(actor)
+    try:
+        cluster.delete()
+    except ProtectedError:
+        names = ", ".join(cluster.groups.order_by("name").values_list("name", flat=True))
+        message = f"The cluster {cluster.name} still has resource groups: {names}."
+        raise Conflict.because(message, cure="Delete them first.") from None
+
+
+def _tried_credentials(cluster: Cluster, kubeconfig: str, in_cluster: bool) -> str:
+    """What to store, once the cluster has said that it allows all that we need."""
+    if bool(kubeconfig) == in_cluster:
+        message = "Give either a kubeconfig or in-cluster access" + (", not both." if in_cluster else ".")
+        raise Refused.because(message, field="kubeconfig")
+    field = "in_cluster" if in_cluster else "kubeconfig"
+    ciphertext = kubeconfig and encrypt(self_contained(kubeconfig))
+    trial = Cluster(pk=cluster.pk, name=cluster.name, kubeconfig_ciphertext=ciphertext)
+    try:
+        missing = kubernetes_backend(trial).missing_permissions()
+    except Unreachable as outage:
+        cure = "Apply deploy/rbac.yaml to it, and use the kubeconfig that deploy/kubeconfig.sh prints."
+        raise Refused.because(str(outage), field=field, cure=cure) from None
+    if missing:
+        cure = "Grant it what deploy/rbac.yaml does, or use the account that this file makes."
+        raise Refused.because(f"The account may not: {', '.join(missing)}.", field=field, cure=cure)
+    return ciphertext

@@ -1,0 +1,176 @@
+from dataclasses import asdict
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.access import find, find_organization, require_instance_admin
+from accounts.api.base import ORGANIZATION_HELP, ApiView
+from accounts.models import Organization
+from compute.actions import groups
+from compute.lookups import all_tenants, current_snapshot, find_group, node_capacities
+from compute.models import Cluster, ResourceGroup
+from compute.scheduler.census import count_gpus
+
+
+def _selector(**options: object) -> serializers.DictField:
+    return serializers.DictField(
+        child=serializers.CharField(allow_blank=True),
+        help_text="Labels that a node must all have. Empty is all nodes.",
+        **options,
+    )
+
+
+class GroupSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    cluster = serializers.CharField(source="cluster.name")
+    region = serializers.CharField(source="cluster.region")
+    node_selector = _selector()
+    created_at = serializers.DateTimeField()
+
+
+class NewGroupSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    cluster = serializers.SlugRelatedField(
+        "name",
+        queryset=Cluster.objects.all(),
+        help_text="Its name.",
+        error_messages={"does_not_exist": "There is no such cluster. Register it first."},
+    )
+    node_selector = _selector(default=dict)
+    organization = serializers.CharField(required=False, help_text=f"Who may use it. {ORGANIZATION_HELP}")
+
+
+class GroupChangeSerializer(serializers.Serializer):
+    node_selector = _selector()
+
+
+class AmountSerializer(serializers.Serializer):
+    free = serializers.FloatField()
+    total = serializers.FloatField()
+
+
+class NodeSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    available = serializers.BooleanField(help_text="Ready, and open to runs. If not, nothing of it is free.")
+    gpu_models = serializers.ListField(child=serializers.CharField())
+    gpus = AmountSerializer()
+    cpus = AmountSerializer()
+    memory = AmountSerializer(help_text="In bytes.")
+
+
+class NodesSerializer(serializers.Serializer):
+    results = NodeSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
+class GpuCountSerializer(serializers.Serializer):
+    model = serializers.CharField()
+    total = serializers.FloatField()
+    full = serializers.FloatField(help_text="Free, on nodes none of whose cards is in use.")
+    fragmented = serializers.FloatField(help_text="Wholly free, on nodes that are partly used.")
+    shared_free = serializers.FloatField(help_text="What is left of cards that are shared.")
+    used = serializers.FloatField()
+    unavailable = serializers.FloatField()
+
+
+class GpuCountsSerializer(serializers.Serializer):
+    results = GpuCountSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
+class GranteeSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Organization
+        fields = ["slug", "name"]
+
+
+class GrantSerializer(serializers.Serializer):
+    organization = serializers.CharField(help_text="Its slug.")
+    accept_risk = serializers.BooleanField(default=False, help_text=groups.LOCAL_WARNING)
+
+
+class Groups(ApiView):
+    serializer_class = GroupSerializer
+    ordering = ("name",)
+
+    @extend_schema(responses=GroupSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The resource groups that your organization may use; for an instance admin, all."""
+        return self.listing(ResourceGroup.objects.visible_to(self.user).select_related("cluster"))
+
+    @extend_schema(request=NewGroupSerializer, responses={201: GroupSerializer})
+    def post(self, request: Request) -> Response:
+        """Makes a group of a Kubernetes cluster's nodes. For instance admins."""
+        require_instance_admin(self.user)
+        body = self.body(NewGroupSerializer)
+        body["organization"] = find_organization(self.user, body.get("organization"))
+        return self.reply(groups.create_group(**body, actor=self.user), 201)
+
+
+class GroupDetail(ApiView):
+    serializer_class = GroupSerializer
+
+    def get(self, request: Request, group: str) -> Response:
+        return self.reply(find_group(self.user, group))
+
+    @extend_schema(request=GroupChangeSerializer)
+    def patch(self, request: Request, group: str) -> Response:
+        """Replaces the selector. For instance admins."""
+        found = find_group(self.user, group)
+        require_instance_admin(self.user)
+        groups.select_nodes(found, **self.body(GroupChangeSerializer), actor=self.user)
+        return self.reply(found)
+
+    def delete(self, request: Request, group: str) -> Response:
+        """Refused once a run refers to it. For instance admins."""
+        groups.delete_group(find_group(self.user, group), actor=self.user)
+        return Response(status=204)
+
+
+class Nodes(ApiView):
+    pagination_class = None
+
+    @extend_schema(responses=NodesSerializer)
+    def get(self, request: Request, group: str) -> Response:
+        """What each node has, and what is free. 503 while the cluster cannot be reached."""
+        nodes = node_capacities(current_snapshot(find_group(self.user, group)))
+        return Response({"results": [asdict(node) for node in nodes], "next": None})
+
+
+class Gpus(ApiView):
+    pagination_class = None
+
+    @extend_schema(responses=GpuCountsSerializer)
+    def get(self, request: Request, group: str) -> Response:
+        """One count for each model. 503 while the cluster cannot be reached."""
+        counts = count_gpus(current_snapshot(find_group(self.user, group)))
+        return Response({"results": [asdict(count) for count in counts], "next": None})
+
+
+class Grants(ApiView):
+    serializer_class = GranteeSerializer
+    ordering = ("slug",)
+
+    @extend_schema(responses=GranteeSerializer(many=True))
+    def get(self, request: Request, group: str) -> Response:
+        """The organizations that may use the group. For instance admins."""
+        return self.listing(all_tenants(self.user).filter(resource_groups=find_group(self.user, group)))
+
+    @extend_schema(request=GrantSerializer, responses={201: GranteeSerializer})
+    def post(self, request: Request, group: str) -> Response:
+        tenants, body = all_tenants(self.user), self.body(GrantSerializer)
+        organization = find(tenants, "organization", slug=body["organization"])
+        groups.grant_group(
+            find_group(self.user, group), organization, actor=self.user, accept_risk=body["accept_risk"]
+        )
+        return self.reply(organization, status=201)
+
+
+class Grant(ApiView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, group: str, grantee: str) -> Response:
+        organization = find(all_tenants(self.user), "organization", slug=grantee)
+        groups.revoke_group(find_group(self.user, group), organization, actor=self.user)
+        return Response(status=204)
