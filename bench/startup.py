@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.server import BIN, Server
+from tests.support.server import BIN, Api, Server
 
 STARTS, LAUNCHES, IDLE_SECONDS = 7, 21, 10
 FIRST_LINE = "print('first')"
@@ -58,7 +58,7 @@ def start_and_memory(command: list[str], env: dict[str, str]) -> tuple[float, fl
             process.wait()
 
 
-def launch_to_first_line(server: Server) -> float:
+def launch_to_first_line(server: Api) -> float:
     """From sending the launch until the API returns the line."""
     began = time.perf_counter()
     run = server.launch(f'python -c "{FIRST_LINE}"')
@@ -69,10 +69,10 @@ def launch_to_first_line(server: Server) -> float:
     return elapsed
 
 
-def show(title: str, unit: str, ours: list[float], aim: float, baseline: str, bare: list[float]) -> None:
+def show(title: str, unit: str, ours: list[float], aim: object, baseline: str, bare: list[float]) -> None:
     median, floor = statistics.median(ours), statistics.median(bare)
     print(
-        f"{title}: {median:.3g} {unit} (median of {len(ours)}, worst {max(ours):.3g}; aim {aim:g}),"
+        f"{title}: {median:.3g} {unit} (median of {len(ours)}, worst {max(ours):.3g}; aim {aim}),"
         f" {median / floor:.1f} times {baseline} ({floor:.3g} {unit})"
     )
 

@@ -13,6 +13,7 @@ from runs.lifecycle.reconciler import reconcile_run
 from runs.metrics.folding import fold_run
 from runs.models import Run, Tracking
 from runs.nudges import nudge
+from storage.tasks import sweep_uploads
 
 TIDY_EVERY = timedelta(seconds=30)
 
@@ -47,6 +48,7 @@ def sweep() -> None:
         nudge("admit", group_id)
     for run_id in Tracking.objects.filter(fold_due_at__lte=now).values_list("pk", flat=True):
         nudge("fold", run_id)
+    sweep_uploads()
     untidy = Cluster.objects.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))
     for cluster_id in untidy.values_list("pk", flat=True):
         if untidy.filter(pk=cluster_id).update(tidied_at=now):

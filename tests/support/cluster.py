@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.server import Server
+from tests.support.services import HOST
+
 DEPLOY = Path(__file__).parents[2] / "deploy"
-HOST = os.environ.get("RUNYARD_TEST_HOST", "127.0.0.1")
 IMAGES = os.environ.get("RUNYARD_TEST_IMAGES", "localhost/{}:test")
 
 
@@ -50,8 +52,31 @@ class Cluster:
         api.post("/groups", name="test", cluster="test", node_selector={})
         for name in ("python", "pytorch"):
             api.call("PUT", f"/environments/{name}", json={"image": image(name)})
+        api.group = "test"
 
 
 @pytest.fixture(scope="session")
 def cluster():
     return Cluster()
+
+
+@pytest.fixture(scope="session")
+def _shared_cluster_server(cluster, tmp_path_factory, environment_cache):
+    home, env = tmp_path_factory.mktemp("cluster-server") / "home", {"RUNYARD_POD_PATIENCE_SECONDS": "8"}
+    with Server(home, cache=environment_cache, env=env).start("--host", HOST) as server:
+        cluster.register(server)
+        yield server
+
+
+@pytest.fixture
+def cluster_server(_shared_cluster_server):
+    """A running server whose launches go to the cluster."""
+    yield _shared_cluster_server
+    _shared_cluster_server.stop_everything()
+
+
+@pytest.fixture(
+    params=["server", pytest.param("cluster_server", marks=pytest.mark.stack)], ids=["local", "kubernetes"]
+)
+def either_server(request):
+    return request.getfixturevalue(request.param)

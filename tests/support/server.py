@@ -33,6 +33,8 @@ def processes_of(run):
 class Api:
     """What one token can do."""
 
+    group = None  # where `launch` goes unless told
+
     def __init__(self, url, token):
         headers = {"Authorization": f"Bearer {token}"}
         self.http = httpx.Client(base_url=f"{url}/api/v1", headers=headers, timeout=60, trust_env=False)
@@ -63,7 +65,7 @@ class Api:
     def launch(self, command=None, *, files=None, group=None, **spec):
         """Returns the run's id."""
         job = {"command": command, **spec}
-        return self.post("/runs", job=job, files=self.upload(files or {}), group=group)["id"]
+        return self.post("/runs", job=job, files=self.upload(files or {}), group=group or self.group)["id"]
 
     def run(self, run_id):
         return self.get(f"/runs/{run_id}")

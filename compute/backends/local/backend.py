@@ -8,6 +8,7 @@ import subprocess
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
@@ -166,6 +167,8 @@ def _is_alive(folder: Path) -> bool:
 
 def _observe(folder: Path) -> Observation | None:
     if _is_alive(folder):
+        with suppress(FileNotFoundError):
+            return Observation(running_since=datetime.fromtimestamp((folder / "pid").stat().st_mtime, UTC))
         return Observation()
     if (folder / "exit").exists():
         return Observation(True, json.loads((folder / "exit").read_text()), message=_last_error(folder))
