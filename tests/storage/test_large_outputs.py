@@ -88,3 +88,11 @@ def test_an_outage_is_a_503_and_a_run_loses_nothing(server, fault):
     server.inner.mend()
     assert stored_hashes(server, run) == [LARGE_SHA256, hashlib.sha256(b"new\n").hexdigest()]
     assert not has_event(server, run, "was not stored")
+
+
+def test_code_that_breaks_off_between_two_files_is_fetched_again(server):
+    last, faults = hashlib.sha256(b"whole\n").hexdigest(), [503, 503]  # boto3 tries twice
+    server.inner.fault = lambda e: e.method == "GET" and last in e.path and faults and faults.pop()
+    assert server.succeed("cat b", files={"a": "x" * MIB, "b": "whole\n"}) == ["whole"]
+    assert faults == []
+    server.output.write_text("")  # only an exception can break off a response that has begun
