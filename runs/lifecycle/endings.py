@@ -55,7 +55,7 @@ def ending_of(replica: Replica, seen: Observation, *, asked_to_stop: bool) -> En
 
 def mishap_of(replica: Replica, seen: Observation, code: int | None = None) -> Ending:
     how = "was lost" if seen.cause in (Mishap.LOST, Mishap.NODE_LOST) else "failed"
-    with_code = "" if code is None else f" with exit code {code}"
+    with_code = f" with exit code {code}" if code else ""
     return Ending(code, seen.cause or "", f"{replica.name} {how}{with_code}: {seen.message}.")
 
 

@@ -37,7 +37,9 @@ class Api:
 
     def __init__(self, url, token):
         headers = {"Authorization": f"Bearer {token}"}
-        self.http = httpx.Client(base_url=f"{url}/api/v1", headers=headers, timeout=60, trust_env=False)
+        self.http = httpx.Client(
+            base_url=f"{url}/api/v1", headers=headers, timeout=60, trust_env=False, follow_redirects=True
+        )
 
     def call(self, method, path, **options):
         response = self.http.request(method, path, **options)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.utils import timezone
+from kubernetes.utils.quantity import parse_quantity
 
 from compute.backends.base import Mishap, Observation
 from compute.backends.kubernetes.api import Object
@@ -114,7 +115,9 @@ def _exit(pod: Object, disruption: Observation | None) -> Observation:
     # Set when any process was killed, even if the container then exits with 0.
     if end.get("reason") == "OOMKilled":
         limit = container["resources"].get("limits", {}).get("memory")
-        why = f"it needed more than its {limit} of memory" if limit else "its node ran out of memory"
+        why = "its node ran out of memory"
+        if limit:
+            why = f"it needed more than its {parse_quantity(limit) / 2**20:,.0f} MiB of memory"
         return Observation(True, code, Mishap.OUT_OF_MEMORY, f"{why}. Raise resources.memory")
     if disruption:
         return replace(disruption, ended=True, exit_code=code)

@@ -144,7 +144,7 @@ def test_image_without_python(server, cluster):
 @pytest.mark.parametrize("then", ["", "; sleep 1"], ids=["the command fails", "the command goes on"])
 def test_out_of_memory(server, cluster, then):
     run = server.launch(f"python -c 'b\"x\" * 2**30'{then}", resources={"memory": "128Mi"})
-    assert_fails(server, cluster, run, "out_of_memory", "needed more than its 128Mi of memory")
+    assert_fails(server, cluster, run, "out_of_memory", "needed more than its 128 MiB of memory")
 
 
 def test_eviction_names_the_replica(server, cluster):
@@ -162,7 +162,7 @@ def test_deleted_pod(server, cluster, how):
     assert_fails(server, cluster, run, "interrupted", "its pod was deleted")
 
 
-def test_unschedulable(server, cluster, spare_node, request):
+def test_unschedulable(server, cluster, request):
     # Something that Runyard cannot see keeps its pods off the node: here, a rule of the namespace.
     server.succeed("true")
     namespace = f"runyard-org-{server.get('/organizations')['results'][0]['id']}"
@@ -170,7 +170,7 @@ def test_unschedulable(server, cluster, spare_node, request):
     metadata = {"name": "huge-disk", "namespace": namespace}
     cluster.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": limits})
     request.addfinalizer(lambda: cluster.kubectl("delete", "limitrange/huge-disk", "-n", namespace))
-    run = server.launch("true", group=spare_node)
+    run = server.launch("true")
     wait_for_reason(server, run, "Kubernetes cannot place it")
     assert_fails(server, cluster, run, "unschedulable", "Insufficient ephemeral-storage")
 
