@@ -25,7 +25,7 @@ class Environment:
 
 
 @cache
-def _built_in() -> dict[str, Environment]:
+def built_in() -> dict[str, Environment]:
     """The requirement files ship beside the templates."""
     pins: dict[str, tuple[str, ...]] = {BASE: ()}
     for path in sorted((settings.TRAINING_TEMPLATES / "environments").glob("*.txt")):
@@ -36,7 +36,7 @@ def _built_in() -> dict[str, Environment]:
 
 def environments() -> dict[str, Environment]:
     """An admin's own replaces a built-in one of its name, and keeps its requirements if it has none."""
-    found = dict(_built_in())
+    found = dict(built_in())
     for custom in CustomEnvironment.objects.order_by("name"):
         inherited = found[custom.name].requirements if custom.name in found else None
         found[custom.name] = Environment(custom.name, tuple(custom.requirements) or inherited, custom.image)

@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -14,7 +15,7 @@ from compute.models import Cluster, ResourceGroup
 from compute.scheduler.census import count_gpus
 
 
-def _selector(**options: object) -> serializers.DictField:
+def _selector(**options: Any) -> serializers.DictField:
     return serializers.DictField(
         child=serializers.CharField(allow_blank=True),
         help_text="Labels that a node must all have. Empty is all nodes.",

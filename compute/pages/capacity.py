@@ -1,12 +1,11 @@
 """What a group has and what is free, for templates/compute/capacity.html."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compute.backends.base import Unreachable
+from compute.lookups import Amount, ClusterUnreachable, NodeCapacity, current_snapshot, node_capacities
 from compute.models import ResourceGroup
-from compute.queue import nodes_of, snapshot_of
-from compute.scheduler.placement import rooms_left
-from compute.scheduler.values import WHOLE
+from compute.scheduler.census import GpuCount, count_gpus
 
 GIB = 2**30
 
@@ -30,23 +29,31 @@ class Gauge:
 class Capacity:
     gauges: tuple[Gauge, ...] = ()
     queued: int = 0
+    nodes: Sequence[NodeCapacity] = ()
+    gpu_counts: Sequence[GpuCount] = ()
     outage: str | None = None
+
+    @property
+    def node_gauges(self) -> list[tuple[NodeCapacity, tuple[Gauge, ...]]]:
+        return [(node, _gauges([node])) for node in self.nodes]
 
 
 def capacity_of(group: ResourceGroup) -> Capacity:
     try:
-        nodes = nodes_of(group)
-    except Unreachable as outage:
+        snapshot = current_snapshot(group)
+    except ClusterUnreachable as outage:
         return Capacity(outage=str(outage))
-    snapshot = snapshot_of(group, nodes)
-    rooms = rooms_left((node for node in nodes if node.available), snapshot.held).values()
-    cards = [card for node in nodes for card in node.cards]
-    gpus = sum(sum(room.shares.values()) for room in rooms) / WHOLE, len(cards)
-    cpus = sum(room.milli_cpus for room in rooms) / WHOLE, sum(node.milli_cpus for node in nodes) / WHOLE
-    memory = sum(room.memory for room in rooms) / GIB, sum(node.memory for node in nodes) / GIB
-    gauges = (
-        Gauge("GPUs", "gpu", *gpus, detail=", ".join(sorted({card.model for card in cards}))),
-        Gauge("CPUs", "cpu", *cpus),
-        Gauge("Memory", "memory", *memory, unit=" GiB"),
+    nodes = node_capacities(snapshot)
+    return Capacity(_gauges(nodes), len(snapshot.queue), nodes, count_gpus(snapshot))
+
+
+def _gauges(nodes: Sequence[NodeCapacity]) -> tuple[Gauge, ...]:
+    def summed(amounts: list[Amount], unit: int = 1) -> tuple[float, float]:
+        return sum(each.free for each in amounts) / unit, sum(each.total for each in amounts) / unit
+
+    models = ", ".join(sorted({model for node in nodes for model in node.gpu_models}))
+    return (
+        Gauge("GPUs", "gpu", *summed([node.gpus for node in nodes]), detail=models),
+        Gauge("CPUs", "cpu", *summed([node.cpus for node in nodes])),
+        Gauge("Memory", "memory", *summed([node.memory for node in nodes], GIB), unit=" GiB"),
     )
-    return Capacity(gauges, len(snapshot.queue))

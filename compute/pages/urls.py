@@ -1,12 +1,26 @@
 from django.urls import include, path
 
-from compute.pages import settings
+from compute.pages import clusters, environments, groups, machine, registries, selectors
 
-compute_settings = [
-    path("compute", settings.compute_settings, name="compute-settings"),
-    path("compute/groups/<str:group>/grant", settings.grant, name="group-grant"),
-    path("compute/groups/<str:group>/revoke/<str:grantee>", settings.revoke, name="group-revoke"),
-    path("compute/host-folders/<str:folder_id>/remove", settings.remove_folder, name="host-folder-remove"),
+settings = [
+    path("compute", groups.groups_page, name="compute-settings"),
+    path("compute/groups/<str:group>", groups.group_page, name="group"),
+    path("compute/groups/<str:group>/capacity", groups.capacity, name="group-capacity"),
+    path("compute/groups/<str:group>/delete", groups.delete, name="group-delete"),
+    path("compute/groups/<str:group>/grant", groups.grant, name="group-grant"),
+    path("compute/groups/<str:group>/revoke/<str:grantee>", groups.revoke, name="group-revoke"),
+    path("compute/clusters", clusters.clusters, name="clusters"),
+    path("compute/clusters/<str:cluster>", clusters.cluster_page, name="cluster"),
+    path("compute/clusters/<str:cluster>/status", clusters.status, name="cluster-status"),
+    path("compute/clusters/<str:cluster>/matches", selectors.matches, name="cluster-matches"),
+    path("compute/clusters/<str:cluster>/new-group", groups.new, name="group-new"),
+    path("compute/clusters/<str:cluster>/delete", clusters.delete, name="cluster-delete"),
+    path("compute/environments", environments.environments_page, name="environments"),
+    path("compute/environments/<str:name>/delete", environments.delete, name="environment-delete"),
+    path("compute/machine", machine.machine, name="machine"),
+    path("compute/host-folders/<str:folder_id>/remove", machine.remove_folder, name="host-folder-remove"),
+    path("registries", registries.registries, name="registries"),
+    path("registries/<str:registry>/delete", registries.delete, name="registry-delete"),
 ]
 
-urlpatterns = [path("p/<str:organization>/<str:project>/settings/", include(compute_settings))]
+urlpatterns = [path("p/<str:organization>/<str:project>/settings/", include(settings))]

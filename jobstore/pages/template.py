@@ -71,7 +71,8 @@ def _configuration(spec: JobSpec) -> dict[str, Any]:
             }
             for name, parameter in spec.parameters.items()
         ],
-        "packages": [*(environment.requirements if environment else ()), *spec.pip],
+        "environment": environment,
+        "packages": [*((environment and environment.requirements) or ()), *spec.pip],
         "variables": list(spec.env.items()),
         "roles": [(name, role, role.resources.to_data()) for name, role in spec.resolved_roles().items()],
         "time_limit": spec.time_limit and format_duration(spec.time_limit),

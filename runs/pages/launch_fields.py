@@ -61,9 +61,9 @@ def parameter_field(name: str, parameter: Parameter) -> forms.Field:
 
 
 def group_field(groups: list[ResourceGroup]) -> forms.Field:
-    choices = [(group.name, group.name) for group in groups]
+    choices = [(group.name, " · ".join(filter(None, (group.name, group.cluster.region)))) for group in groups]
     if len(choices) != 1:
-        choices.insert(0, ("", "First that can start it" if choices else "None"))
+        choices.insert(0, ("", "Automatic: the first that can start it" if choices else "None"))
     return _field("Resource group", choices[0][0], forms.Select(choices=choices))
 
 

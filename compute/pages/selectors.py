@@ -1,0 +1,102 @@
+"""A node selector as an admin types or picks it: one key=value on each line."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from accounts.access import user_of
+from accounts.errors import Problem, Refused
+from accounts.models import Project
+from compute.actions.groups import selector_problems
+from compute.lookups import find_cluster, status_of_cluster
+from compute.pages.frame import for_instance_admins, render_page
+
+VALUES_OFFERED = 24  # of one key; each node has a host name of its own
+
+
+def read_selector(text: str) -> dict[str, str]:
+    """Commas separate labels too, as they do for kubectl."""
+    selector: dict[str, str] = {}
+    for entry in filter(str.strip, re.split(r"[,\n]", text)):
+        key, equals, value = map(str.strip, entry.partition("="))
+        if not equals:
+            raise Refused.because(f"{key[:100]!r} has no =.", field="node_selector", cure="Write key=value.")
+        if selector.setdefault(key, value) != value:
+            raise Refused.because(
+                f"{key[:100]!r} has two values, and a node only one.", field="node_selector"
+            )
+    if problems := list(selector_problems(selector)):
+        raise Refused(problems)
+    return selector
+
+
+def selector_text(selector: Mapping[str, str]) -> str:
+    return "\n".join(f"{key}={value}" for key, value in selector.items())
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: str
+    nodes: int
+    chosen: bool
+
+
+def _choices(
+    labels: Mapping[str, Mapping[str, str]], selector: Mapping[str, str]
+) -> list[tuple[str, list[Choice], int]]:
+    """Each key, its commonest values and how many more it has. Keys that tell nodes apart come first."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for node_labels in labels.values():
+        for key, value in node_labels.items():
+            counts[key][value] += 1
+
+    def rank(key: str) -> tuple[bool, bool, str]:
+        on_every_node = len(labels) in counts[key].values()
+        return on_every_node, "gpu.product" not in key, key
+
+    return [
+        (
+            key,
+            [
+                Choice(value, nodes, selector.get(key) == value)
+                for value, nodes in sorted(counts[key].most_common(VALUES_OFFERED))
+            ],
+            max(0, len(counts[key]) - VALUES_OFFERED),
+        )
+        for key in sorted(counts, key=rank)
+    ]
+
+
+@require_safe
+@for_instance_admins
+def matches(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
+    """The labels to pick from and the nodes that match, after the label in `toggle` is set or cleared."""
+    seen = status_of_cluster(find_cluster(user_of(request), cluster))
+    selector: dict[str, str] = {}
+    problems: tuple[Problem, ...] = ()
+    rewritten = False
+    try:
+        selector = read_selector(request.GET.get("node_selector", ""))
+        for key, value in read_selector(request.GET.get("toggle", "")).items():
+            rewritten = True
+            if selector.pop(key, None) != value:
+                selector[key] = value
+    except Refused as refused:
+        problems = refused.problems
+    return render_page(
+        request,
+        project,
+        "matches",
+        cluster_name=cluster,
+        outage=seen.outage,
+        problems=problems,
+        choices=_choices(seen.labels, selector),
+        nodes=seen.labels,
+        matching=[name for name, labels in seen.labels.items() if selector.items() <= labels.items()],
+        rewritten=rewritten,
+        text=selector_text(selector),
+    )
