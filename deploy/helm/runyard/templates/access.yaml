@@ -1,0 +1,88 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ quote .Release.Name }}
+  labels: {{- include "runyard.labels" . | nindent 4 }}
+automountServiceAccountToken: false
+{{- if .Values.inCluster }}
+{{- /* The rules and the policy are those of deploy/rbac.yaml, and a test keeps them so. */}}
+{{- $name := printf "runyard.%s.%s" .Release.Namespace .Release.Name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "runyard.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  # Everyone's pods are read, to count what they hold of the nodes. A patch removes our finalizer.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [create, list, delete]
+  # No Secret can be read.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [namespaces, configmaps]
+    verbs: [create]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "runyard.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote .Release.Name }}, namespace: {{ quote .Release.Namespace }}}
+---
+# RBAC cannot name namespaces that do not exist yet, and whoever can make a pod anywhere owns the cluster.
+# This confines the account's writes to its own namespaces, where privileged pods are refused.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels: {{- include "runyard.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", networking.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: ["*"]
+  matchConditions:
+    - name: is-runyard
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}"
+  validations:
+    - expression: >-
+        (request.resource.resource == "namespaces" ? request.name : request.namespace).startsWith("runyard-org-")
+      message: Runyard writes only in namespaces named runyard-org-*
+    - expression: >-
+        request.resource.resource != "namespaces" ||
+        object.metadata.?labels[?"pod-security.kubernetes.io/enforce"].orValue("") == "baseline"
+      message: Runyard's namespaces must enforce the baseline pod security standard
+    - expression: >-
+        request.resource.resource != "services" || request.operation != "CREATE" ||
+        (object.spec.?clusterIP.orValue("") == "None" && !has(object.spec.externalIPs))
+      message: Runyard's Services must be headless
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "runyard.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}
