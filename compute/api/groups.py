@@ -33,14 +33,14 @@ class GroupSerializer(serializers.Serializer):
 
 class NewGroupSerializer(serializers.Serializer):
     name = serializers.CharField()
-    cluster = serializers.SlugRelatedField(
-        "name",
-        queryset=Cluster.objects.all(),
-        help_text="Its name.",
-        error_messages={"does_not_exist": "There is no such cluster. Register it first."},
-    )
+    cluster = serializers.CharField(help_text="Its name.")
     node_selector = _selector(default=dict)
     organization = serializers.CharField(required=False, help_text=f"Who may use it. {ORGANIZATION_HELP}")
+
+    def validate_cluster(self, name: str) -> Cluster:
+        if cluster := Cluster.objects.filter(name=name).first():
+            return cluster
+        raise serializers.ValidationError("There is no such cluster. Register it first.")
 
 
 class GroupChangeSerializer(serializers.Serializer):

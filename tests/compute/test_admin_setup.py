@@ -135,7 +135,7 @@ def test_selector_follows_kubernetes_rules(operator, gpus, selector):
     assert refusal(new)[:2] == refusal(changed)[:2] == (400, "node_selector")
 
 
-@pytest.mark.parametrize("cluster", ["local", "moon"])
+@pytest.mark.parametrize("cluster", ["local", "moon", "a\0"])
 def test_group_needs_a_kubernetes_cluster(operator, local_group, cluster):
     assert refusal(operator.post("/api/v1/groups", {"name": "a", "cluster": cluster}))[:2] == (400, "cluster")
 
