@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from runyard.agent.connection import Connection, Refused, Reply
 from runyard.agent.direct import upload_in_parts
 from runyard.agent.files import Unreadable, open_for_writing, read_chunks, signature, walk
+from runyard.agent.pacing import Pacing, sample_ends
 
 FILES_PER_CALL = 1000
 SCAN_INTERVAL = 2.0
@@ -29,6 +30,8 @@ class _File:
         self.signature = signature(status)
         self.is_fresh = abs(time.time_ns() - status.st_ctime_ns) < CLOCK_TICK_NS
         self.sha256 = ""
+        self.ends = 0
+        self.is_unfinished = False  # Taken for a log, though it may be a checkpoint that is slow to write.
 
     def is_unchanged(self) -> bool:
         try:
@@ -55,7 +58,9 @@ class Mirror:
         self._stored = set(restored)
         self._settled: dict[str, tuple[int, ...]] = {}  # Stored, or refused, with this signature.
         self._opened_at: dict[str, float] = {}
+        self._unfinished: set[str] = set()
         self._postponed: dict[str, str] = {}  # Why each file of this pass was left for the next.
+        self._pacing = Pacing()
         self._done = threading.Event()
         self._watcher: threading.Thread | None = None
 
@@ -68,7 +73,7 @@ class Mirror:
         if self._watcher:
             self._watcher.join()
         for _ in range(FINAL_PASSES):
-            self._sync()
+            self._sync(paced=False)
             if not self._postponed:
                 return
         for name, reason in self._postponed.items():
@@ -78,26 +83,48 @@ class Mirror:
         rest = SCAN_INTERVAL
         while not self._done.wait(rest):
             started = time.thread_time()
-            self._sync()
+            self._sync(paced=True)
             rest = max(SCAN_INTERVAL, SCAN_REST_FACTOR * (time.thread_time() - started))
 
-    def _sync(self) -> None:
+    def _sync(self, *, paced: bool) -> None:
         self._postponed = {}
         present: set[str] = set()
         unlisted: list[str] = []
+        resting: list[_File] = []
+        checkpoints = self._pacing.checkpoints
 
         def changed_files() -> Iterator[_File]:
             for name, path, status in walk(self._folder, self._label, self._warn, unlisted):
                 present.add(name)
-                if self._settled.get(name) != signature(status):
-                    yield _File(name, path, status)
+                if self._settled.get(name) == signature(status):
+                    continue
+                file, now = _File(name, path, status), time.monotonic()
+                if not paced:
+                    yield file
+                elif self._pacing.has_merely_grown(name, path, file.size):
+                    if self._pacing.is_growth_due(name, file.size, now) or self._was_finished(file):
+                        yield file
+                elif self._pacing.is_rewrite_due(name, file.size, now):
+                    yield file
+                else:
+                    resting.append(file)
 
-        changed = changed_files()
-        while files := list(itertools.islice(changed, FILES_PER_CALL)):
-            self._record(self._upload(self._hash_whole_files(files)))
+        self._store(changed_files())
+        gone = sorted(name for name in self._stored - present if not name.startswith(tuple(unlisted)))
+        # A small file may describe the checkpoint that was just stored, or name one that is about to go.
+        if gone or self._pacing.checkpoints > checkpoints:
+            self._store(iter(resting))
+        self._pacing.keep_only(present)
         self._settled = {name: known for name, known in self._settled.items() if name in present}
         self._opened_at = {name: since for name, since in self._opened_at.items() if name in present}
-        self._remove(sorted(name for name in self._stored - present if not name.startswith(tuple(unlisted))))
+        self._remove(gone)
+
+    def _store(self, changed: Iterator[_File]) -> None:
+        while files := list(itertools.islice(changed, FILES_PER_CALL)):
+            self._record(self._upload(self._hash_whole_files(files)))
+
+    def _was_finished(self, file: _File) -> bool:
+        return file.name in self._unfinished and file.path not in open_for_writing(self._folder)
 
     def _hash_whole_files(self, files: list[_File]) -> list[_File]:
         """Leave out those that are half written. The server checks that an upload still has this hash."""
@@ -115,10 +142,12 @@ class Mirror:
             try:
                 for chunk in read_chunks(file.path, file.size):
                     digest.update(chunk)
+                file.ends = sample_ends(file.path, file.size)
             except Unreadable as error:
                 self._postponed[file.name] = str(error)
                 continue
             file.sha256 = digest.hexdigest()
+            file.is_unfinished = not writers.get(file.path, True)
             # It had this signature before the writers were listed, so if it still does, none was missed.
             if file.path in writers or file.is_unchanged():
                 hashed.append(file)
@@ -185,6 +214,8 @@ class Mirror:
             return
         for file in files:
             self._stored.add(file.name)
+            self._pacing.note_stored(file.name, file.sha256, file.size, file.ends, time.monotonic())
+            (self._unfinished.add if file.is_unfinished else self._unfinished.discard)(file.name)
             self._settled[file.name] = () if file.is_fresh else file.signature
 
     def _remove(self, names: list[str]) -> None:
