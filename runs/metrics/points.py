@@ -52,6 +52,14 @@ def unpack_batch(columns: bytes | memoryview) -> tuple[NDArray[np.uint32], Point
     )
 
 
+def narrowed_batch(columns: bytes, wanted: NDArray[np.bool_]) -> bytes:
+    """The points of the wanted keys, indexed into those keys alone."""
+    indexes, points = unpack_batch(columns)
+    kept = wanted[indexes]
+    renumbered, points = (np.cumsum(wanted) - 1).astype("<u4")[indexes[kept]], points[kept]
+    return b"".join(column.tobytes() for column in (renumbered, points.step, points.time, points.value))
+
+
 def compress(points: Points) -> bytes:
     """Steps and times as differences; then a column's first bytes together, its second, and so on."""
     words = np.stack(

@@ -40,7 +40,8 @@ class _Extent:
 
 def summaries(run: Run) -> list[Summary]:
     def read() -> list[Summary]:
-        rows = Series.objects.filter(run=run).values_list("key", "count", "last_step", "last_value")
+        folded = Series.objects.filter(run=run, count__gt=0)
+        rows = folded.values_list("key", "count", "last_step", "last_value")
         found = {row[0]: Summary(*row) for row in rows}
         for (key, *_), points in by_source(batches_of(run.pk)).items():
             count, last = len(points) + (found[key].count if key in found else 0), float(points.value[-1])

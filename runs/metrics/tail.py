@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from django.utils import timezone
 
-from runs.metrics.points import Points, joined, unpack_batch
+from runs.metrics.keys import admit_keys
+from runs.metrics.points import Points, joined, narrowed_batch, unpack_batch
 from runs.models import MetricBatch, Replica, Tracking
 from runs.nudges import nudge
+from runyard.agent.wire import POINT_BYTES
 
 # Folding each second would cost ten cores for 500 runs.
 FOLD_AFTER = timedelta(seconds=60)
@@ -25,6 +27,12 @@ class Source(NamedTuple):
 
 def append_batch(tracking: Tracking, replica: Replica, keys: list[str], columns: bytes, count: int) -> None:
     """The caller has `tracking` locked, and saves it."""
+    admitted = set(admit_keys(replica, keys))
+    if len(admitted) < len(keys):
+        columns = narrowed_batch(columns, np.array([key in admitted for key in keys]))
+        keys, count = [key for key in keys if key in admitted], len(columns) // POINT_BYTES
+        if not count:
+            return
     MetricBatch.objects.create(
         run_id=tracking.pk, replica=replica, attempt=replica.attempt.number, keys=keys, columns=columns
     )

@@ -7,7 +7,7 @@ import os
 import struct
 from collections.abc import Callable
 
-from runyard.agent.wire import MAX_BATCH_POINTS, POINT_BYTES
+from runyard.agent.wire import MAX_BATCH_POINTS, MAX_RUN_KEYS, POINT_BYTES, TOO_MANY_KEYS
 from runyard.records import HEADER, MAX_RECORD_KEY_BYTES, MAX_RECORD_POINTS, is_valid_key
 
 READ_BYTES = 2 << 20  # Several times the largest record.
@@ -16,11 +16,12 @@ READ_BYTES = 2 << 20  # Several times the largest record.
 class Columns:
     """The points of one batch."""
 
-    def __init__(self, room: int) -> None:
+    def __init__(self, room: int, admit: Callable[[str], bool]) -> None:
         self.keys: dict[str, int] = {}
         self.count = 0
         self.is_full = False
         self._room = room
+        self._admit = admit
         self._indexes_by_names: dict[bytes, bytes] = {}
         self._indexes, self._steps, self._times, self._values = (bytearray() for _ in range(4))
 
@@ -33,7 +34,15 @@ class Columns:
         if size > self._room or self.count + count > MAX_BATCH_POINTS:
             self.is_full = True
             return
-        indexes = indexes or self._index(names)
+        if not indexes:
+            keys = _keys_in(names, count)
+            kept = [position for position, key in enumerate(keys) if self._admit(key)]
+            numbers = [self.keys.setdefault(keys[position], len(self.keys)) for position in kept]
+            indexes = struct.pack(f"<{len(kept)}I", *numbers)
+            if len(kept) == count:
+                self._indexes_by_names[names] = indexes
+            else:
+                count, values = len(kept), b"".join(values[8 * at : 8 * at + 8] for at in kept)
         if len(indexes) != 4 * count:
             raise ValueError("keys and values differ in number")
         self._room -= size
@@ -46,13 +55,12 @@ class Columns:
     def pack(self) -> bytes:
         return b"".join((self._indexes, self._steps, self._times, self._values))
 
-    def _index(self, names: bytes) -> bytes:
-        keys = names.decode().split("\n")
-        if len(keys) > MAX_RECORD_POINTS or not all(map(is_valid_key, keys)):
-            raise ValueError("invalid keys")
-        indexes = [self.keys.setdefault(key, len(self.keys)) for key in keys]
-        self._indexes_by_names[names] = struct.pack(f"<{len(keys)}I", *indexes)
-        return self._indexes_by_names[names]
+
+def _keys_in(names: bytes, count: int) -> list[str]:
+    keys = names.decode().split("\n")
+    if len(keys) != count or not all(map(is_valid_key, keys)):
+        raise ValueError("invalid keys")
+    return keys
 
 
 class PointReader:
@@ -62,10 +70,11 @@ class PointReader:
         self._warn = warn
         self._offsets: dict[str, int] = {}
         self._damaged: set[str] = set()
+        self._keys: set[str] = set()
 
     def take(self, room: int) -> Columns:
         """The oldest points that fit in `room` bytes. A segment is deleted once it is closed and read."""
-        columns = Columns(room)
+        columns = Columns(room, self._admit)
         try:
             segments = sorted(set(os.listdir(self.folder)) - self._damaged)
         except OSError as error:
@@ -80,6 +89,14 @@ class PointReader:
             if columns.is_full:
                 break
         return columns
+
+    def _admit(self, key: str) -> bool:
+        if len(self._keys) < MAX_RUN_KEYS:
+            self._keys.add(key)
+        elif key not in self._keys:
+            self._warn(TOO_MANY_KEYS)
+            return False
+        return True
 
     def _read_segment(self, name: str, columns: Columns) -> None:
         path = os.path.join(self.folder, name)

@@ -22,6 +22,13 @@ FULL_BATCH_BYTES = 4 << 20
 MAX_BATCH_POINTS = 100_000
 MAX_BATCH_LINES = 5_000
 MAX_LINE_CHARS = 16_384
+MAX_RUN_KEYS = 10_000
+TOO_MANY_KEYS = (
+    f"A run may have {MAX_RUN_KEYS:,} metric keys, so points of further keys are dropped. "
+    'Is a step part of a key, as in f"loss_{step}"? Use runyard.log({"loss": value}, step=step).'
+)
+# On every reply to a token that this installation signed: the token's replica.
+REPLICA_HEADER = "runyard-replica"
 
 
 def encode_batch(header: dict[str, Any], columns: bytes) -> bytes:
@@ -48,6 +55,7 @@ def split_batch(body: bytes) -> tuple[dict[str, Any], bytes]:
     _require(len(body) - end == points * POINT_BYTES, f"its columns do not hold {points} points")
     for name in ("keys", "logs", "events"):
         _require(isinstance(header.get(name), list), f"{name} is not a list")
+    _require(len(header["keys"]) <= MAX_RUN_KEYS, f"it has over {MAX_RUN_KEYS} keys")
     _require(all(isinstance(key, str) and is_valid_key(key) for key in header["keys"]), "a key is invalid")
     _require(len(header["logs"]) <= MAX_BATCH_LINES, f"it has over {MAX_BATCH_LINES} lines")
     _require(all(map(_is_log_entry, header["logs"])), "a log entry is not [time, text]")
