@@ -1,10 +1,9 @@
-"""Probes and agents' batches go to routes of their own, and all else to Django on a pool of threads."""
+"""Probes and agents' batches go to routes of their own, and all else to Django on pools of threads."""
 
 import os
 from typing import Any
 from urllib.parse import urlsplit
 
-from a2wsgi import WSGIMiddleware
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.http.request import split_domain_port
@@ -14,16 +13,17 @@ _wsgi: Any = get_wsgi_application()
 
 # These need Django set up.
 from runs.agent_api import ingest  # noqa: E402
+from runs.agent_api.tokens import vouching  # noqa: E402
 from runyard_server.access import recorded  # noqa: E402
 from runyard_server.health import PROBES, answer_probe  # noqa: E402
-from runyard_server.serving import REQUEST_THREADS  # noqa: E402
+from runyard_server.threads import Pools  # noqa: E402
 
-# As WSGI, because Django's ASGI handler gathers a whole upload before the view runs, and a whole
-# download before it sends one.
-_django: Any = WSGIMiddleware(_wsgi, workers=REQUEST_THREADS)
+_django = Pools(_wsgi)
 
 
 async def application(scope: ingest.Message, receive: ingest.Receive, send: ingest.Send) -> None:
+    if scope["type"] == "http" and scope["path"].startswith("/agent/"):
+        send = vouching(scope, send)
     if scope["type"] != "http":
         await _django(scope, receive, send)
     elif (scope["method"], scope["path"]) == ("POST", ingest.PATH):

@@ -1,10 +1,13 @@
 """A replica's token is its id, signed. It opens nothing once its attempt has ended."""
 
+from typing import Any
+
 from django.core.signing import BadSignature, Signer
 from django.db.models import QuerySet
 
 from accounts.errors import Refused
 from runs.models import Replica
+from runyard.agent.wire import REPLICA_HEADER
 
 
 class AttemptOver(Refused):
@@ -29,6 +32,21 @@ def replica_id_in(authorization: str) -> str:
         return _signer().unsign(authorization.removeprefix("Bearer "))
     except BadSignature:
         raise refusal() from None
+
+
+def vouching(scope: Any, send: Any) -> Any:
+    """An ASGI `send` that shows the agent that a reply is its own server's. It needs no database."""
+    try:
+        replica_id = replica_id_in(dict(scope["headers"]).get(b"authorization", b"").decode("latin-1"))
+    except AttemptOver:
+        return send
+
+    async def send_with_replica(message: Any) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], (REPLICA_HEADER.encode(), replica_id.encode())]
+        await send(message)
+
+    return send_with_replica
 
 
 def live_replicas() -> QuerySet[Replica]:

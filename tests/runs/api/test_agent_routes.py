@@ -5,6 +5,7 @@ import json
 import pytest
 
 from runs.agent_api.tokens import token_for
+from runyard.agent.wire import REPLICA_HEADER
 from tests.support.reports import batch_body
 from tests.support.server import Api
 
@@ -49,6 +50,24 @@ def test_secret_deleted_since_the_launch_is_named(api, member, client, admitted_
     api(member).delete("/api/v1/secrets/KEY")
     response = client.get("/agent/v1/assignment", headers={"Authorization": f"Bearer {token}"})
     assert response.json()["error"]["message"] == "The secret KEY has been deleted since the launch."
+
+
+def test_every_answer_names_the_replica_if_this_installation_signed_the_token(server):
+    run = server.launch(SHOW_TOKEN)
+    server.wait_for_line(run, "shown")
+    token = server.log(run)[0]
+    replica = token.partition(".")[0]
+
+    def named(token):
+        calls = [("GET", "assignment"), ("GET", "code"), ("POST", "batches"), ("GET", "nowhere")]
+        http = Api(server.url, token).http
+        answers = [http.request(method, f"{server.url}/agent/v1/{route}") for method, route in calls]
+        return {answer.headers.get(REPLICA_HEADER) for answer in answers}
+
+    assert (named(token), named(f"{replica}.signed-elsewhere")) == ({replica}, {None})
+    server.stop(run)
+    server.wait(run)
+    assert named(token) == {replica}
 
 
 def test_token_opens_its_own_attempt_and_nothing_else(server):
