@@ -9,7 +9,7 @@ import os
 import threading
 from urllib.parse import SplitResult, urlsplit
 
-from runyard.agent.wire import PROTOCOL
+from runyard.agent.wire import PROTOCOL, REPLICA_HEADER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -118,7 +118,8 @@ class Connection:
             backoff = min(MAX_BACKOFF, 2 * backoff or FIRST_BACKOFF)
 
     def _exchange(self, method: str, route: str, headers: dict[str, str], chunks: Iterable[bytes]) -> Reply:
-        headers = {**headers, "Authorization": f"Bearer {os.environ['RUNYARD_AGENT_TOKEN']}"}
+        token = os.environ["RUNYARD_AGENT_TOKEN"]
+        headers = {**headers, "Authorization": f"Bearer {token}"}
         try:
             connection = self._http or self._connect()
             # The server may refuse a body and hang up before it is all sent; its answer can still be read.
@@ -127,9 +128,12 @@ class Connection:
             response = connection.getresponse()
         except (OSError, http.client.HTTPException) as error:
             raise TryAgain(repr(error)) from None
+        # A 413 may be a proxy's, and repeating the request would not change it.
+        if response.status != 413 and response.getheader(REPLICA_HEADER) != token.rpartition(".")[0]:
+            raise TryAgain(f"status {response.status}, but not from the server that began this run")
         if response.status == 401:
             self._on_revoked()
-        if response.status >= 500:
+        if response.status >= 500 or response.status == 408:
             raise TryAgain(f"status {response.status}")
         if response.status >= 300 and not (response.status == 302 and route.startswith("files/")):
             raise Refused(response.status, _error_message(response))

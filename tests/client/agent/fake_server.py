@@ -10,9 +10,9 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from runyard.agent.wire import split_batch
+from runyard.agent.wire import REPLICA_HEADER, split_batch
 
-TOKEN = "attempt-token"
+TOKEN = "replica.signature"
 HANG_UP = "hang up"
 
 
@@ -43,6 +43,8 @@ class FakeServer:
         self.points = []
         # Called with the route and the body before each request; an answer from it replaces the usual one.
         self.intercept = lambda route, body: None
+        # Called with the route: the replica that the answer names, if any.
+        self.vouch = lambda route: "replica"
         self.changed = threading.Condition()
         self._sockets = []
 
@@ -156,6 +158,7 @@ class Handler(BaseHTTPRequestHandler):
         route = self.path.removeprefix("/agent/v1/")
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         authorized = self.headers["Authorization"] == f"Bearer {TOKEN}"
+        replica = fake.vouch(route) if authorized else None
         answer = fake.intercept(route, body) if authorized else refusal(401, "Unknown token.")
         with fake.changed:
             fake.requests.append((route, body))
@@ -168,6 +171,8 @@ class Handler(BaseHTTPRequestHandler):
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
+        if replica:
+            self.send_header(REPLICA_HEADER, replica)
         self.end_headers()
         self.wfile.write(content[: cut_at[0]] if cut_at else content)
         self.close_connection = bool(cut_at)

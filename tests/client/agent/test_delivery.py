@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from runyard.agent.wire import split_batch
+from runyard.agent.wire import MAX_RUN_KEYS, TOO_MANY_KEYS, split_batch
 from tests.client.agent.fake_server import HANG_UP, refusal
 
 
@@ -115,6 +115,43 @@ def test_agent_exits_though_every_batch_is_refused(agent, server):
     server.intercept = lambda route, body: (404, b"<html>") if route == "batches" else None
     assert agent.run("echo hello; exit 7") == 7
     assert {split_batch(body)[0]["seq"] for body in server.bodies("batches")} == {1}
+
+
+@pytest.mark.parametrize(("status", "replica"), [(200, None), (401, None), (404, None), (401, "another")])
+def test_answers_of_another_program_are_an_outage(agent, server, status, replica):
+    def is_foreign(route):
+        return [requested for requested, _ in server.requests].count(route) < 2
+
+    server.vouch = lambda route: replica if is_foreign(route) else "replica"
+    server.intercept = lambda route, body: (status, {}) if is_foreign(route) else None
+    assert agent.run("seq 3; printf 42 > ../output/result") == 0
+    assert (server.lines, server.files, server.warnings) == (["1", "2", "3"], {"output/result": b"42"}, [])
+
+
+def test_proxy_that_finds_a_file_too_large_is_believed(agent, server):
+    server.vouch = lambda route: None if route.startswith("uploads/") else "replica"
+    server.intercept = lambda route, body: (413, b"<html>") if route.startswith("uploads/") else None
+    assert agent.run("printf 42 > ../output/result") == 0
+    assert server.warnings == ["output/result was not stored: status 413"]
+
+
+def test_request_that_the_server_found_stalled_is_repeated(agent, server):
+    server.intercept = lambda route, body: None if (route, body) in server.requests else (408, b"")
+    assert agent.run("printf 42 > ../output/result") == 0
+    assert (server.files, server.warnings) == ({"output/result": b"42"}, [])
+
+
+def test_keys_past_the_limit_are_dropped_with_one_warning(agent, server):
+    command = agent.python("""
+        import runyard
+        for n in range(12_000):
+            runyard.log({f"loss_{n}": -n, "kept": n})
+    """)
+    assert agent.run(command) == 0
+    assert [point for point in server.points if point[0] == "kept"] == [("kept", n, n) for n in range(12_000)]
+    slips = [point for point in server.points if point[0] != "kept"]
+    assert slips == [(f"loss_{n}", n, -n) for n in range(MAX_RUN_KEYS - 1)]
+    assert server.warnings == [TOO_MANY_KEYS]
 
 
 def test_quiet_job_has_a_heartbeat(agent, server):
