@@ -8,6 +8,14 @@ from runyard_server import production
 
 
 def main() -> None:
+    try:
+        _run_command()
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        raise SystemExit(130) from None
+
+
+def _run_command() -> None:
     # The settings depend on --home, and Django loads them before it parses a command's options.
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     early.add_argument("--home")
