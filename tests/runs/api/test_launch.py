@@ -139,6 +139,6 @@ def test_cursor_that_no_list_gave_is_refused(client, cursor):
 
 def test_secret_under_a_lost_key_is_named_at_the_launch(client, settings):
     client.put("/api/v1/secrets/KEY", {"value": "v"})
-    settings.ENCRYPTION_KEY = Fernet.generate_key()
+    settings.ENCRYPTION_KEY = Fernet.generate_key().decode()
     refusal = launch(client, job={**JOB, "secrets": ["KEY"]}).json()["error"]["message"]
     assert refusal.startswith("The secret KEY was stored under another encryption key")
