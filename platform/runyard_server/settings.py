@@ -40,6 +40,8 @@ if PUBLIC_URL:
     ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+# Browsers ignore it over plain HTTP, with an error in the console.
+SECURE_CROSS_ORIGIN_OPENER_POLICY = "same-origin" if PUBLIC_URL.startswith("https:") else None
 # Whose X-Forwarded-For is believed. Sign-in attempts are limited by the client's address.
 TRUSTED_PROXIES = env.str("RUNYARD_TRUSTED_PROXIES", "127.0.0.1,::1")
 # Cookies ignore ports, so Django's default names would collide with other apps on localhost.

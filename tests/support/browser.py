@@ -31,7 +31,7 @@ def page_errors():
     """A test that causes an error on purpose takes it out of this list."""
     errors = []
     yield errors
-    assert errors == []
+    assert errors == [], errors
 
 
 @pytest.fixture

@@ -1,16 +1,19 @@
+import os
 from contextlib import ExitStack
 
 import pytest
 
 from compute.actions import create_local_group
 from jobstore.builtin import list_builtin_templates
+from jobstore.models import Template
 from tests.support.server import Server
 
 
 @pytest.fixture(scope="session")
 def environment_cache(tmp_path_factory):
     """Shared by every server of a test run, so that each environment is installed once."""
-    return tmp_path_factory.mktemp("cache")
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
 
 
 @pytest.fixture(scope="session")
@@ -39,8 +42,9 @@ def new_server(tmp_path, environment_cache):
 
 @pytest.fixture
 def store(db):
-    """The built-in templates, for tests that run in this process."""
+    """Two of the built-in templates, for tests in this process that need not change when more are added."""
     list_builtin_templates()
+    Template.objects.exclude(slug__in=["digits", "fashion-mnist"]).delete()
 
 
 @pytest.fixture

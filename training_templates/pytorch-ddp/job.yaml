@@ -1,0 +1,13 @@
+name: pytorch-ddp
+description: Data-parallel training on several nodes, on generated spirals.
+environment: pytorch
+framework: pytorch
+nodes: 2
+bootstrap: bash bootstrap.sh
+command: torchrun train.py
+resources: {cpus: 1} # add gpus: N to get N processes on each node
+parameters:
+  steps: {default: 3000, min: 1, help: Updates of the model}
+  learning_rate: {default: 3e-3, min: 1e-6, max: 1, help: Peak step size}
+  batch_size: {default: 512, min: 1, max: 65536, help: Points in each step of each process}
+  arms: {default: 5, min: 2, max: 20, help: Spiral arms to tell apart}
