@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
 .PHONY: run test test-services lint bench pins
 
@@ -7,10 +8,12 @@ run: .venv/.runtime
 	$(BIN)/runyard-server up --prepare scikit-learn $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -m "not services and not stack" $(ARGS)
+	$(PYTEST) -m "not services and not stack" $(ARGS)
 
 test-services: .venv/.dev
-	$(BIN)/pytest -m services $(ARGS)
+	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
+		$(PYTEST) -m "not stack" $(ARGS)
+	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m stack $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,6 +13,14 @@ pytest_plugins = [
 ]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay in one process, and so do all that use the cluster, since they count its cards."""
+    for item in items:
+        on_cluster = "cluster" in item.fixturenames or "kubernetes" in item.name
+        item.add_marker(pytest.mark.xdist_group("cluster" if on_cluster else item.path.stem))
+
+
 def _new_user(name, organization, role, **fields):
     user = User(email=f"{name}@example.com", **fields)
     user.set_password(f"{name}'s password")

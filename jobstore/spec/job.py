@@ -34,7 +34,7 @@ MAX_SPEC_BYTES = 128 * 1024
 Framework = Literal["none", "pytorch", "tensorflow", "ray", "mpi"]
 Priority = Literal["low", "normal", "high"]
 Image = Annotated[
-    str, matching(r"[A-Za-z0-9][\w.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)
+    str, matching(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)
 ]
 Name = Annotated[str, line(100), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 Port = Annotated[int, Field(ge=1, le=65535), whole_number(1, 65535)]

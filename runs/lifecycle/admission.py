@@ -65,7 +65,7 @@ def _begin_attempt(run: Run, admission: Admit, cluster: Cluster) -> None:
     run.attempt += 1
     run.save(update_fields=["attempt"])
     ports = Attempt.objects.filter(ended_at=None).values_list("port", flat=True)
-    attempt = run.attempts.create(number=run.attempt, port=backend_for(cluster).free_port(ports))
+    attempt = run.attempts.create(number=run.attempt, port=backend_for(cluster).free_port(set(ports)))
     placed = zip(slots_of(run.spec), admission.placements, strict=True)
     Replica.objects.bulk_create(
         Replica(attempt=attempt, role=slot.role, index=slot.number, rank=rank, node=at.node, cards=at.cards)

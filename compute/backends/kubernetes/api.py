@@ -16,6 +16,7 @@ Object = dict[str, Any]
 
 TIMEOUTS = (3, 10)  # seconds to connect, and between bytes
 WATCH_SECONDS = 15  # a watch is renewed this often, which bounds how long a silent outage goes unnoticed
+_SILENT = "its API server does not answer"
 
 
 class Rejected(Exception):
@@ -52,7 +53,7 @@ class Api:
         with self._response(method, path, body, query, TIMEOUTS) as response:
             return dict(orjson.loads(response.data))
 
-    def list(self, path: str, **query: object) -> tuple[list[Object], str]:
+    def list(self, path: str, **query: Any) -> tuple[list[Object], str]:
         """The objects, and the version from which to watch them."""
         items: list[Object] = []
         while True:
@@ -88,7 +89,7 @@ class Api:
         try:
             response = self._client.call_api(*request, _request_timeout=timeouts).response
             if response.status == 401:
-                raise self.outage("it does not accept the stored credentials")
+                raise self.outage("it does not accept the credentials")
             if response.status == 429 or response.status >= 500:
                 raise self.outage(f"it answers with status {response.status}")
             if response.status >= 300:
@@ -101,6 +102,7 @@ class Api:
         except orjson.JSONDecodeError:
             raise self.outage("what answers at its address does not speak its API") from None
         except client.ApiException as error:  # how the client reports a fault of TLS
-            raise self.outage(f"TLS failed ({error.reason.splitlines()[-1]})") from None
+            detail = error.reason.splitlines()[-1]
+            raise self.outage(_SILENT if "EOF" in detail else f"TLS failed ({detail})") from None
         except (urllib3.exceptions.HTTPError, OSError):
-            raise self.outage("its API server does not answer") from None
+            raise self.outage(_SILENT) from None

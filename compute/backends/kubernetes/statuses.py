@@ -36,7 +36,7 @@ def has_exited(pod: Object) -> bool:
 
 def is_preparing(pod: Object) -> bool:
     """Only its events tell what such a pod waits for."""
-    return _state(pod).get("waiting", {}).get("reason") == "ContainerCreating"
+    return bool(_state(pod).get("waiting", {}).get("reason") == "ContainerCreating")
 
 
 def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
