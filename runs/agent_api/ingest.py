@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import orjson
-from django.db import close_old_connections, transaction
+from django.db import close_old_connections, connection, transaction
 
 from accounts.api.errors import error_body
 from accounts.errors import Refused, TooLarge
@@ -77,20 +77,21 @@ def _write_forever(queue: SimpleQueue[Pending]) -> None:
         while len(group) < GROUP_SIZE and not queue.empty():
             group.append(queue.get())
         _write(group)
+        close_old_connections()
 
 
 def _write(group: list[Pending]) -> None:
     try:
-        close_old_connections()
         with transaction.atomic():
             refusals = [_refusal_of(batch) for batch, _ in group]
     except Exception:
-        if len(group) > 1:  # one batch must not keep the others out
+        # One batch must not keep the others out. With no connection left, it is the database that failed.
+        if len(group) > 1 and connection.connection:
             for pending in group:
                 _write([pending])
             return
         logger.exception("Could not store a batch of replica %s", group[0][0].replica_id)
-        refusals = [TryAgain.because("The batch could not be stored.")]
+        refusals = [TryAgain.because("The batch could not be stored.") for _ in group]
     for (_, stored), refused in zip(group, refusals, strict=True):
         if refused:
             stored.set_exception(refused)
