@@ -69,7 +69,7 @@ class MergingPool(TaskPool):
             return target(*args, **kwargs)
 
         self._waiting.add((name, body))
-        return super().on_apply(begin, args, kwargs, callback, accept_callback)
+        return super().on_apply(begin, args, kwargs or {}, callback, accept_callback)
 
 
 class PatientConsumer(Consumer):

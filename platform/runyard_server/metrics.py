@@ -14,7 +14,7 @@ from celery.signals import task_postrun, task_prerun
 from django.db import DatabaseError, connection
 from django.db.models import Count, Min
 from django.utils import timezone
-from prometheus_client import REGISTRY, Counter, Histogram, disable_created_metrics, make_wsgi_app
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics, make_wsgi_app
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
@@ -34,7 +34,16 @@ request_seconds = Histogram(
 )
 tasks = Counter("runyard_tasks", "Background tasks run.", ["task", "outcome"])
 task_seconds = Histogram("runyard_task_duration_seconds", "Of background tasks.", ["task"], buckets=BUCKETS)
+connections = Gauge("runyard_database_connections_in_use", "Taken from this process's pool.")
 _task = threading.local()
+
+
+def _connections_in_use() -> int:
+    pool = getattr(connection, "pool", None)
+    if pool is None or pool.closed:
+        return 0
+    stats = pool.get_stats()
+    return int(stats["pool_size"] - stats["pool_available"])
 
 
 def _count_request(exchange: access.Exchange) -> None:
@@ -122,6 +131,7 @@ def serve_metrics(
     listener: socket.socket, probes: Mapping[str, Callable[[], Answer]], *, of_installation: bool
 ) -> None:
     disable_created_metrics()  # type: ignore[no-untyped-call]
+    connections.set_function(_connections_in_use)
     access.observers.append(_count_request)
     task_prerun.connect(_note_task_start)
     task_postrun.connect(_count_task)

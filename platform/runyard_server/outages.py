@@ -1,4 +1,4 @@
-"""Telling a service that is away from a fault in Runyard. Imported with the settings, so it imports little."""
+"""Telling an absent service from a fault in Runyard. The settings import this, so it imports little."""
 
 import time
 
@@ -25,7 +25,7 @@ def absent_service(error: BaseException | None) -> str | None:
 
 
 class Respite:
-    """After a failure, a service is left alone for a while, so that callers do not each wait for a timeout."""
+    """A service that failed is left alone for a while, so that callers do not each wait for a timeout."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds, self._until = seconds, 0.0

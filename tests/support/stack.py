@@ -29,7 +29,7 @@ class Stack(Api):
 
     `env` is laid over the variables of every process; unless it names S3, files go in a shared folder.
     `commands` replaces the words of "setup", "web", "worker" or "beat", such as
-    `{"worker": ["runyard-server", "worker", "--concurrency", "2"]}`. The stack's own addresses are added last.
+    `{"worker": ["runyard-server", "worker", "--concurrency", "2"]}`. The stack adds its addresses last.
     """
 
     def __init__(self, folder, env=None, webs=2, workers=2, commands=None):

@@ -39,7 +39,8 @@ class Command(BaseCommand):
 
 
 def _stop_after_current_tasks(*_: Any) -> None:
-    state.should_stop = 0  # the exit status, which Celery's loop looks for
+    # Celery's loop looks for an exit status here.
+    state.should_stop = 0  # type: ignore[assignment]
 
 
 def _wait_for_setup() -> None:
