@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.faults.audit import violations
-from tests.faults.campaign import campaign
+from tests.faults.campaign import STAGES, campaign
 from tests.support.cluster import Cluster
 from tests.support.s3 import S3Server
 from tests.support.services import HOST
@@ -26,6 +26,10 @@ def main() -> int:
     with S3Server(folder / "s3", HOST) as s3, campaign(folder, Cluster(), s3, **vars(options)) as played:
         played.play()
         found = list(violations(played))
+        found += [
+            f"no run was stopped while {stage}"
+            for stage in set(STAGES) - {plan.stopped_in for plan in played.plans}
+        ]
         runs = played.stack.get("/runs", limit=1000)["results"]
         points = sum(
             each["count"]

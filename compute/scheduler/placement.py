@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 from compute.scheduler.values import WHOLE, Card, Node, Placement, Request
@@ -13,6 +14,7 @@ def is_model(card: Card, gpu_type: str | None) -> bool:
     return gpu_type is None or _words(gpu_type) <= _words(card.model)
 
 
+@lru_cache(maxsize=1024)
 def _words(model: str) -> set[str]:
     in_gigabytes = re.sub(r"(?<=\d)gi?b\b", "g", model.lower())
     return set(re.findall(r"[a-z]+(?=\d{4})|[^\W_]+", in_gigabytes))  # RTX4090 is RTX 4090

@@ -68,6 +68,15 @@ def read_batch(replica_id: str, body: bytes) -> Batch:
     return Batch(replica_id, header["seq"], keys, count, columns, header["logs"], header["live"], events)
 
 
+def lock_for(batches: list[Batch]) -> None:
+    """Before storing several in one transaction: in one order, or two webs would wait for each other."""
+    replicas = Replica.objects.filter(pk__in=[batch.replica_id for batch in batches])
+    locked = replicas.select_for_update(of=["self"], no_key=True).order_by("attempt_id", "rank")
+    run_ids = [replica.attempt.run_id for replica in locked.select_related("attempt")]
+    trackings = Tracking.objects.filter(pk__in=run_ids)
+    list(trackings.select_for_update(no_key=True).order_by("pk"))
+
+
 def store_batch(batch: Batch) -> None:
     """In a transaction. A refusal comes before any write."""
     replicas = live_replicas().select_related("attempt").select_for_update(of=["self"], no_key=True)

@@ -17,7 +17,7 @@ from django.db import close_old_connections, connection, transaction
 
 from accounts.api.errors import error_body
 from accounts.errors import Refused, TooLarge
-from runs.agent_api.batches import Batch, read_batch, store_batch
+from runs.agent_api.batches import Batch, lock_for, read_batch, store_batch
 from runs.agent_api.tokens import replica_id_in
 from runyard.agent.wire import MAX_BATCH_BYTES
 
@@ -83,6 +83,8 @@ def _write_forever(queue: SimpleQueue[Pending]) -> None:
 def _write(group: list[Pending]) -> None:
     try:
         with transaction.atomic():
+            if len(group) > 1:
+                lock_for([batch for batch, _ in group])
             refusals = [_refusal_of(batch) for batch, _ in group]
     except Exception:
         # One batch must not keep the others out. With no connection left, it is the database that failed.

@@ -38,6 +38,9 @@ def admit_from_queue(group_id: str) -> None:
     except Unreachable as error:
         nodes, outage = (), str(error)
     with transaction.atomic():
+        # A pass that is under way, or the sweep's next, serves as well.
+        if not ResourceGroup.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=group_id):
+            return
         # One pass at a time for the whole cluster, since its groups may share nodes.
         Cluster.objects.select_for_update(no_key=True).get(pk=group.cluster_id)
         snapshot = snapshot_of(group, nodes)

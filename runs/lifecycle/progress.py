@@ -19,6 +19,7 @@ Outcome = Attempt.Outcome
 _JOBS_OWN_PHASES = ("bootstrap", "command", "upload")
 TIME_LIMIT = "time_limit"
 _FINAL_CAUSES = (TIME_LIMIT, Mishap.START)  # what replicas then die of follows from these
+SILENCE_TO_NOTE = timedelta(minutes=1)  # an agent reports every 5 s
 NO_CONTACT_LIMIT = timedelta(minutes=30)
 UP_SINCE = timezone.now()  # an agent's silence counts only while the server could have listened
 
@@ -31,14 +32,26 @@ def apply_observations(run: Run, attempt: Attempt, seen: Mapping[str, Observatio
         attempt.save(update_fields=["running_at"])
         if run.state == State.STARTING:
             move(run, State.RUNNING, "The job's code is running.")
+    seen = {replica.name: _tempered(replica, seen.get(replica.name, GONE)) for replica in replicas}
     for replica in (replica for replica in replicas if replica.ended_at is None):
-        _apply(run, attempt, replica, seen.get(replica.name, GONE))
+        _apply(run, attempt, replica, seen[replica.name])
     if not attempt.outcome:
         _judge(run, attempt, replicas)
     if attempt.outcome and run.state != State.STOPPING and not all(replica.ended_at for replica in replicas):
         move(run, State.STOPPING, attempt.message)
     explain_wait(run, _delay(attempt, replicas, seen))
     return replicas
+
+
+def _tempered(replica: Replica, seen: Observation) -> Observation:
+    """A node that only its cluster has lost sight of is not lost: the job on it still reports."""
+    if seen.cause == Mishap.NODE_LOST and replica.heard_at and _silence(replica) < SILENCE_TO_NOTE:
+        return Observation(message=f"{seen.message}, but it still reports")
+    return seen
+
+
+def _silence(replica: Replica) -> timedelta:
+    return timezone.now() - max(replica.heard_at, UP_SINCE) if replica.heard_at else timedelta()
 
 
 def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> None:
@@ -136,6 +149,8 @@ def _delay(attempt: Attempt, replicas: Sequence[Replica], seen: Mapping[str, Obs
         observation = seen[replica.name]
         if observation.message and not observation.cause:
             return f"{replica.name}: {observation.message}."
+        if replica.exit_report is None and _silence(replica) > SILENCE_TO_NOTE:
+            return f"{replica.name} has stopped reporting. Its log and metrics will catch up if it resumes."
         if attempt.outcome:
             continue
         if _unheard_for(replica, observation) > timedelta(seconds=settings.POD_PATIENCE_SECONDS) / 4:

@@ -22,7 +22,8 @@ WHILE_RUNNING = timedelta(seconds=5)
 WHILE_CHANGING = timedelta(seconds=0.5)
 AFTER_A_FAULT = timedelta(seconds=2)
 # The agent kills the job when the grace is over, and then uploads. These bound an agent that hangs.
-AGENT_SILENCE = timedelta(seconds=30)
+AGENT_SILENCE = timedelta(minutes=10)  # long, since it may be the web that is away
+FIRST_REPORT = timedelta(seconds=30)
 LAST_UPLOAD = timedelta(hours=1)
 
 
@@ -92,6 +93,8 @@ def _hand_over(lease: Lease, attempt: Attempt, backend: Backend) -> None:
 def _is_overdue(attempt: Attempt, alive: Sequence[Replica]) -> bool:
     assert attempt.decided_at
     grace_over = attempt.decided_at + timedelta(seconds=attempt.run.spec.stop_grace)
-    heard = max(UP_SINCE, *(replica.heard_at or attempt.decided_at for replica in alive))
-    now = timezone.now()
-    return now > grace_over and (now > heard + AGENT_SILENCE or now > max(grace_over, UP_SINCE) + LAST_UPLOAD)
+    now, heard = timezone.now(), [replica.heard_at for replica in alive if replica.heard_at]
+    if not heard:  # it has nothing to upload, unless it began a moment ago
+        return now > max(grace_over, UP_SINCE) + FIRST_REPORT
+    is_silent = now > max(UP_SINCE, *heard) + AGENT_SILENCE
+    return now > grace_over and (is_silent or now > max(grace_over, UP_SINCE) + LAST_UPLOAD)

@@ -52,6 +52,9 @@ def seen(backend, workload):
 
 
 def kill(backend, workload):
+    """As the reconciler does: gently first. These agents stay, since they cannot report."""
+    backend.stop(workload, force=False)
+
     def have_ended():
         backend.stop(workload, force=True)
         return all(each.ended for each in seen(backend, workload).values())

@@ -4,6 +4,8 @@ import time
 
 
 def violations(campaign):
+    if len(campaign.struck) < len(campaign.faults):
+        yield f"only these faults struck: {campaign.struck}"
     listed = campaign.ask("GET", "/runs", params={"limit": 1000}).json()["results"]
     if sorted(run["id"] for run in listed) != sorted(plan.run for plan in campaign.plans):
         yield f"{len(campaign.plans)} launches made {len(listed)} runs"
@@ -45,6 +47,8 @@ def _wrong_states(campaign, plan, run):
 def _lost_reports(campaign, plan, run):
     """A replica that was cut short has a beginning without gaps, and no less than was ever shown."""
     address = f"/runs/{plan.run}"
+    if campaign.ask("GET", f"{address}/logs?tail=0").json()["cursor"] < plan.shown_lines:
+        yield "its log has shrunk"
     keys = {each["key"] for each in campaign.ask("GET", f"{address}/metrics").json()["results"]}
     for attempt in run["attempts"]:
         for rank, replica in enumerate(attempt["replicas"]):

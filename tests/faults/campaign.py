@@ -36,6 +36,7 @@ class Plan:
     stopped_in: str = ""
     deleted: set = field(default_factory=set)  # the attempts that had a pod deleted
     shown: Counter = field(default_factory=Counter)  # the most points that the API ever showed, by key
+    shown_lines: int = 0
 
     @property
     def endless(self):
@@ -46,6 +47,8 @@ class Campaign:
     def __init__(self, stack, cluster, relay, witness, seed, runs):
         self.stack, self.cluster, self.relay, self.witness = stack, cluster, relay, witness
         self.dice, self.struck, self._over = random.Random(seed), Counter(), threading.Event()
+        self.faults = [getattr(self, name) for name in dir(self) if name.startswith("fault_")]
+        self._faults_begun = 0
         self.files = stack.upload({"job.py": JOB})
         self.plans = [
             Plan(
@@ -82,13 +85,20 @@ class Campaign:
         return response
 
     def _follow(self, plan):
+        # On a fast machine a short campaign would be over before every fault had had its turn.
+        eventually(lambda: self._faults_begun > plan.number * len(self.faults) // len(self.plans), PATIENCE)
         parameters = {name: getattr(plan, name) for name in ("steps", "failures", "endless")}
         job = {
             "command": "python job.py",
-            "parameters": {**parameters, "witness": self.witness.url},
+            "parameters": {
+                **parameters,
+                "ignores_term": plan.endless and plan.number % 2 == 0,
+                "witness": self.witness.url,
+            },
             "nodes": plan.nodes,
             "max_restarts": plan.max_restarts,
             "resources": {"gpus": 1},
+            "stop_grace": "2s",
         }
         body, headers = {"job": job, "files": self.files}, {"Idempotency-Key": str(plan.number)}
         run = self.ask("POST", "/runs", json=body, headers=headers).json()
@@ -106,6 +116,9 @@ class Campaign:
             if run["state"] == "running":
                 summaries = self.ask("GET", f"/runs/{plan.run}/metrics").json()["results"]
                 plan.shown |= Counter({each["key"]: each["count"] for each in summaries})
+                plan.shown_lines = max(
+                    plan.shown_lines, self.ask("GET", f"/runs/{plan.run}/logs?tail=0").json()["cursor"]
+                )
             run = self.ask("GET", f"/runs/{plan.run}").json()
 
     def _stage(self, run):
@@ -113,11 +126,11 @@ class Campaign:
         return "finishing" if finishing else run["state"]
 
     def _strike_until_over(self):
-        faults = [getattr(self, name) for name in dir(self) if name.startswith("fault_")]
         while True:
-            for fault in self.dice.sample(faults, len(faults)):
+            for fault in self.dice.sample(self.faults, len(self.faults)):
                 if self._over.wait(self.dice.uniform(0.5, 3)):
                     return
+                self._faults_begun += 1
                 if fault() is not False:
                     self.struck[fault.__name__.removeprefix("fault_")] += 1
 
@@ -154,11 +167,13 @@ class Campaign:
 
     def fault_delete_a_pod(self):
         which, how = self.dice.random(), self.dice.choice([[], ["--force", "--grace-period=0"]])
-        by_run = {plan.run: plan for plan in self.plans}
-        pods = [pod["metadata"] for pod in self.cluster.find("pods", "runyard.io/workload")]
-        pods = [pod for pod in pods if pod["name"].split("-")[1] in by_run]
-        if not pods:
-            return False
+        pods = []
+        while not pods:
+            if self._over.is_set():
+                return False
+            found = [pod["metadata"] for pod in self.cluster.find("pods", "runyard.io/workload")]
+            by_run = {plan.run: plan for plan in self.plans}
+            pods = [pod for pod in found if pod["name"].split("-")[1] in by_run]
         pod = pods[int(which * len(pods))]
         _, run, attempt, _ = pod["name"].split("-")
         by_run[run].deleted.add(int(attempt))

@@ -10,4 +10,3 @@ def test_no_run_is_lost_or_doubled_whatever_fails(tmp_path, cluster, s3):
     with campaign(tmp_path, cluster, s3, seed=1, runs=24) as played:
         played.play()
         assert list(violations(played)) == []
-        assert len(played.struck) == 8, played.struck

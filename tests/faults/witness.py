@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.services import HOST
 
 JOB = """
-import itertools, os, sys, time, urllib.request
+import itertools, os, signal, sys, time, urllib.request
 import runyard
 
 run, attempt, rank = (os.environ[f"RUNYARD_{name}"] for name in ("RUN_ID", "ATTEMPT", "NODE_RANK"))
@@ -16,6 +16,8 @@ params = runyard.params
 def tell(what):
     urllib.request.urlopen(f"{params.witness}/{what}/{run}/{attempt}/{rank}").close()
 
+if params.ignores_term:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 tell("began")
 for step in itertools.count() if params.endless else range(params.steps):
     runyard.log({f"{attempt}/{rank}": step / 3}, step=step)

@@ -14,6 +14,7 @@ PR_SET_CHILD_SUBREAPER = 36
 LEFTOVER_GRACE = 2.0
 KILL_PATIENCE = 10.0  # A process that is stuck in a driver may never die.
 KILL_REPEAT = 0.05
+STOP_FILE_POLL = 0.2
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -37,6 +38,17 @@ class Supervisor:
         if os.getpid() != 1:
             _adopt_orphans()
         threading.Thread(target=self._watch, args=(signals,), daemon=True).start()
+
+    def stop_when_filled(self, path: str) -> None:
+        """For a backend that can send TERM only together with a deadline that it cannot shorten later."""
+
+        def watch() -> None:
+            while not self.stopping.wait(STOP_FILE_POLL):
+                with contextlib.suppress(OSError):
+                    if os.path.getsize(path):
+                        os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=watch, daemon=True).start()
 
     def run(self, arguments: list[str], environment: dict[str, str], output: int) -> int:
         """Return the exit code, or minus the signal that killed it. Raises Cancelled after a stop."""

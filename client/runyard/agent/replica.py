@@ -37,6 +37,8 @@ AGENT_FAILURE = 1
 class Replica:
     def __init__(self) -> None:
         self._supervisor = Supervisor()
+        if stop_file := os.environ.get("RUNYARD_AGENT_STOP_FILE"):
+            self._supervisor.stop_when_filled(stop_file)
         threading.excepthook = self._crash
         self._paths = {
             name: os.path.abspath(os.environ.get(name) or at) for name, at in DEFAULT_PATHS.items()

@@ -1,13 +1,14 @@
 """Requests to one cluster through the official client, as plain JSON: its models cost 25 MB and are slow."""
 
+import base64
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import orjson
 import urllib3
-from django.conf import settings
 from kubernetes import client, config
 
 from compute.backends.base import Unreachable
@@ -34,9 +35,7 @@ class Api:
         configuration = client.Configuration()
         try:
             if kubeconfig:
-                # The client can take certificates only from files.
-                folder = str(settings.HOME / "certificates")
-                config.load_kube_config_from_dict(json.loads(kubeconfig), None, configuration, False, folder)
+                config.load_kube_config_from_dict(_with_files(kubeconfig), None, configuration, False)
             else:
                 config.load_incluster_config(configuration)
         except (config.ConfigException, ValueError, TypeError) as error:
@@ -53,14 +52,14 @@ class Api:
         with self._response(method, path, body, query, TIMEOUTS) as response:
             return dict(orjson.loads(response.data))
 
-    def list(self, path: str, **query: Any) -> tuple[list[Object], str]:
-        """The objects, and the version from which to watch them."""
-        items: list[Object] = []
+    def list(self, path: str, **query: Any) -> list[Object]:
+        return [item for page in self.pages(path, **query) for item in page["items"] or ()]
+
+    def pages(self, path: str, **query: Any) -> Iterator[Object]:
         while True:
-            page = self.call("GET", path, limit=500, **query)
-            items += page["items"] or ()
+            yield (page := self.call("GET", path, limit=500, **query))
             if not page["metadata"].get("continue"):
-                return items, page["metadata"]["resourceVersion"]
+                return
             query["continue"] = page["metadata"]["continue"]
 
     def watch(self, path: str, version: str, **query: object) -> Iterator[Object]:
@@ -90,14 +89,8 @@ class Api:
             response = self._client.call_api(*request, _request_timeout=timeouts).response
             if response.status == 401:
                 raise self.outage("it does not accept the credentials")
-            if response.status == 429 or response.status >= 500:
-                raise self.outage(f"it answers with status {response.status}")
             if response.status >= 300:
-                status = orjson.loads(response.data)
-                # Only the API server's own "not found" may count as one, never a proxy's.
-                if not (isinstance(status, dict) and status.get("kind") == "Status"):
-                    raise self.outage(f"something else answers at its address, with status {response.status}")
-                raise Rejected(status)
+                raise self._failure(response)
             yield response
         except orjson.JSONDecodeError:
             raise self.outage("what answers at its address does not speak its API") from None
@@ -106,3 +99,23 @@ class Api:
             raise self.outage(_SILENT if "EOF" in detail else f"TLS failed ({detail})") from None
         except (urllib3.exceptions.HTTPError, OSError):
             raise self.outage(_SILENT) from None
+
+    def _failure(self, response: urllib3.BaseHTTPResponse) -> Exception:
+        status = orjson.loads(response.data) if response.data.startswith(b"{") else {}
+        # Only the API server's own "not found" may count as one, never a proxy's.
+        if status.get("kind") != "Status":
+            return self.outage(f"what answers at its address gives status {response.status}")
+        if response.status == 429 or response.status >= 500:
+            return self.outage(f"it answers with status {response.status} ({status.get('message')})")
+        return Rejected(status)
+
+
+def _with_files(kubeconfig: str) -> Object:
+    """The client takes certificates and keys only from files. These are in memory, not on disk."""
+    loaded: Object = json.loads(kubeconfig)
+    for section in (loaded["clusters"][0]["cluster"], loaded["users"][0]["user"]):
+        for key in [key for key in section if key.endswith("-data")]:
+            descriptor = os.memfd_create(key)
+            os.write(descriptor, base64.b64decode(section.pop(key)))
+            section[key.removesuffix("-data")] = f"/proc/self/fd/{descriptor}"
+    return loaded

@@ -19,14 +19,13 @@ from compute.backends.kubernetes.api import Api, Object, Rejected
 from compute.backends.kubernetes.inventory import ClusterNode, ForeignPod, nodes_matching
 from compute.backends.kubernetes.manifests import CLUSTER_LABEL, WORKLOAD_LABEL, namespace_of
 from compute.backends.kubernetes.mirror import Mirror
-from compute.backends.kubernetes.statuses import has_exited, is_preparing, observation_of
+from compute.backends.kubernetes.statuses import has_exited, is_running, is_waiting, observation_of
 from compute.environments import Environment
 from compute.scheduler import Node
 
 RENDEZVOUS_PORT = 29500
 EVENT_SECONDS = 3  # how often, and from what age, a pod that is being prepared has its events read
 NAMESPACE_SECONDS = 60  # how long an organization's objects are taken to be there still
-STOP_SECONDS = 86_400  # the reconciler forces a stop itself, when the agent has gone silent
 # What deploy/rbac.yaml grants.
 PERMISSIONS = {
     "nodes": ("list", "watch"),
@@ -65,9 +64,10 @@ class KubernetesBackend:
 
     def start(self, workload: Workload) -> None:
         namespace = namespace_of(workload)
+        # First, as the mirror knows of an outage at once, and a request would hold this thread for seconds.
+        service, *dependants = self._attempt_objects(workload)
         try:
             self._prepare_namespace(workload)
-            service, *dependants = self._attempt_objects(workload)
             created = self._create(namespace, service) or self._named(namespace, "services", workload.id)
             # We may not list Secrets, so one that is left behind can be found only through its owner.
             owner = {
@@ -99,16 +99,17 @@ class KubernetesBackend:
             }
 
     def stop(self, handle: Handle, *, force: bool) -> None:
-        grace = 1 if force else STOP_SECONDS
         with self._rejection_as_outage():
             for pod in self._mirrored_pods(handle):
-                if (
-                    not has_exited(pod)
-                    and pod["metadata"].get("deletionGracePeriodSeconds", grace + 1) > grace
-                ):
-                    self._change(
-                        "DELETE", handle, "pods", pod["metadata"]["name"], {"gracePeriodSeconds": grace}
-                    )
+                metadata = pod["metadata"]
+                if has_exited(pod) or "deletionTimestamp" in metadata:
+                    continue
+                if force or not is_running(pod):
+                    grace = {"gracePeriodSeconds": 1} if force else None
+                    self._change("DELETE", handle, "pods", metadata["name"], grace)
+                elif manifests.STOP_ANNOTATION not in metadata["annotations"]:
+                    asking = {"metadata": {"annotations": {manifests.STOP_ANNOTATION: "true"}}}
+                    self._change("PATCH", handle, "pods", metadata["name"], asking)
 
     def remove(self, handle: Handle) -> bool:
         release = {"metadata": {"$deleteFromPrimitiveList/finalizers": [manifests.FINALIZER]}}
@@ -121,9 +122,10 @@ class KubernetesBackend:
             return not self._current_pods(handle)
 
     def existing(self) -> set[Handle]:
+        pods = self._pods.read()
         with self._rejection_as_outage():
-            services, _ = self._api.list("/api/v1/services", labelSelector=f"{CLUSTER_LABEL}={self._id}")
-        labels = (each["metadata"]["labels"] for each in (*services, *self._pods.read()))
+            services = self._api.list("/api/v1/services", labelSelector=f"{CLUSTER_LABEL}={self._id}")
+        labels = (each["metadata"]["labels"] for each in (*services, *pods))
         return {Handle(each[WORKLOAD_LABEL], each[manifests.ORGANIZATION_LABEL]) for each in labels}
 
     def inventory(self, node_selector: Mapping[str, str]) -> Sequence[Node]:
@@ -202,7 +204,7 @@ class KubernetesBackend:
             time.sleep(0.05)
 
     def _named(self, namespace: str, plural: str, name: str) -> Object:
-        found, _ = self._api.list(
+        found = self._api.list(
             f"/api/v1/namespaces/{namespace}/{plural}", fieldSelector=f"metadata.name={name}"
         )
         if not found:
@@ -224,17 +226,17 @@ class KubernetesBackend:
     def _current_pods(self, handle: Handle) -> list[Object]:
         """From the API server itself, for when a pod's absence would decide something."""
         path = f"/api/v1/namespaces/{namespace_of(handle)}/pods"
-        return self._api.list(path, labelSelector=f"{WORKLOAD_LABEL}={handle.id}")[0]
+        return self._api.list(path, labelSelector=f"{WORKLOAD_LABEL}={handle.id}")
 
     def _observation(self, pod: Object, nodes: Mapping[str, ClusterNode]) -> Observation:
         metadata, name = pod["metadata"], pod["spec"].get("nodeName")
         node = nodes.get(name)
         if name and not (node and node.ready) and not has_exited(pod):
-            current, _ = self._api.list("/api/v1/nodes", fieldSelector=f"metadata.name={name}")
+            current = self._api.list("/api/v1/nodes", fieldSelector=f"metadata.name={name}")
             node = ClusterNode.of(current[0]) if current else None
         age = timezone.now() - datetime.fromisoformat(metadata["creationTimestamp"])
         period = int(age.total_seconds() // EVENT_SECONDS)
-        slow = is_preparing(pod) and period > 0
+        slow = is_waiting(pod) and period > 0
         return observation_of(
             pod, node, self._events(metadata["namespace"], metadata["uid"], period) if slow else []
         )
@@ -242,7 +244,7 @@ class KubernetesBackend:
     def _read_events(self, namespace: str, pod_id: str, period: int) -> list[Object]:
         """`period` only renews the cached answer."""
         path = f"/api/v1/namespaces/{namespace}/events"
-        return self._api.list(path, fieldSelector=f"involvedObject.uid={pod_id}")[0]
+        return self._api.list(path, fieldSelector=f"involvedObject.uid={pod_id}")
 
 
 def _trimmed(pod: Object) -> Object:

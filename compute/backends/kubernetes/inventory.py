@@ -94,12 +94,12 @@ def _cards(metadata: Object, resource: str, present: int, healthy: int) -> tuple
     def number(label: str) -> int:
         return int(text) if (text := labels.get(label, "")).isdecimal() else 0
 
-    # Where cards are shared, the resource counts slices. A run that asked for a card must not get a slice.
-    if number("nvidia.com/gpu.replicas") > 1 or "hami.io/node-nvidia-register" in metadata.get(
-        "annotations", {}
-    ):
+    product = labels.get(GPU_RESOURCES[resource], "")
+    hami = "hami.io/node-nvidia-register" in metadata.get("annotations", {})
+    # Here the resource counts slices. A run that asked for a card must not get a slice.
+    if hami or number("nvidia.com/gpu.replicas") > 1 or "-MIG-" in product:
         present, healthy = number("nvidia.com/gpu.count"), 0
-    model = labels.get(GPU_RESOURCES[resource], "").removesuffix("-SHARED") or UNKNOWN_MODEL
+    model = product.removesuffix("-SHARED") or UNKNOWN_MODEL
     return tuple(Card(index, model, usable=index < healthy) for index in range(min(present, MAX_CARDS)))
 
 

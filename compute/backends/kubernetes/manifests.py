@@ -15,6 +15,9 @@ CLUSTER_LABEL = "runyard.io/cluster"  # tells our objects from another installat
 WORKLOAD_LABEL = "runyard.io/workload"
 ORGANIZATION_LABEL = "runyard.io/organization"
 REPLICA_ANNOTATION = "runyard.io/replica"
+# The agent sees it as a file. Deleting the pod would send TERM too, but a kubelet never shortens the grace
+# that came with it, so a replica that then hung could not be killed.
+STOP_ANNOTATION = "runyard.io/stop"
 # Keeps a deleted or evicted pod until the run has recorded why it ended.
 FINALIZER = "runyard.io/record-ending"
 NO_PYTHON = "runyard: no python"
@@ -22,8 +25,11 @@ NO_PYTHON = "runyard: no python"
 # Enough for apt and tar to work as root, and for the agent to stop what they start.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
 _METADATA_SERVICES = {"0.0.0.0/0": "169.254.169.254/32", "::/0": "fd00:ec2::254/128"}
-_UPLOAD_SECONDS = 120  # after the job's own grace, when something other than Runyard deletes the pod
+_UPLOAD_SECONDS = 120  # after the job's own grace, when the pod is deleted or evicted
+# For a user who is not root, pip installs under the home folder, and such a user often has none.
 _ENTRY = f"""
+[ -w "$HOME" ] || {{ export HOME=/opt/runyard/agent/home; mkdir $HOME; }}
+PATH=$PATH:$HOME/.local/bin
 for python in python3 python; do
   command -v $python > /dev/null && exec $python -I -S /opt/runyard/bundle/agent.pyz
 done
@@ -123,6 +129,8 @@ def _docker_config(logins: Iterable[RegistryLogin]) -> str:
 def _pod_spec(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Object:
     # Not nodeName, which skips the cluster's own scheduler and which HAMi refuses.
     node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [replica.placement.node]}]}
+    stop = {"path": "stop", "fieldRef": {"fieldPath": f"metadata.annotations['{STOP_ANNOTATION}']"}}
+    bundle = [{"configMap": {"name": _agent()["metadata"]["name"]}}, {"downwardAPI": {"items": [stop]}}]
     return {
         "restartPolicy": "Never",
         "hostname": pod_name(workload, replica.rank),
@@ -139,7 +147,7 @@ def _pod_spec(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Ob
         "tolerations": [{"key": key, "operator": "Exists"} for key in GPU_RESOURCES],
         "containers": [_container(workload, replica, gpu_resource)],
         "volumes": [
-            {"name": "bundle", "configMap": {"name": _agent()["metadata"]["name"]}},
+            {"name": "bundle", "projected": {"sources": bundle}},
             {"name": "agent", "emptyDir": {}},
             {"name": "ml", "emptyDir": {}},
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
@@ -154,6 +162,7 @@ def _container(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> O
     variables = {
         "RUNYARD_AGENT_URL": workload.server_url,
         "RUNYARD_AGENT_DIR": "/opt/runyard/agent",
+        "RUNYARD_AGENT_STOP_FILE": "/opt/runyard/bundle/stop",
         "PIP_BREAK_SYSTEM_PACKAGES": "1",  # the image's Python is the job's own
         "PIP_ROOT_USER_ACTION": "ignore",
     }

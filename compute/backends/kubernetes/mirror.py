@@ -73,8 +73,10 @@ class Mirror(Generic[T]):
         self._answered.set()
 
     def _list_and_watch(self) -> None:
-        items, version = self._api.list(self._path, **self._selectors)
-        objects = {item["metadata"]["uid"]: self._keep(item) for item in items}
+        objects: dict[str, T] = {}
+        for page in self._api.pages(self._path, **self._selectors):
+            objects |= {item["metadata"]["uid"]: self._keep(item) for item in page["items"] or ()}
+            version = page["metadata"]["resourceVersion"]
         with self._lock:
             self._objects, self._fault = objects, None
         self._answered.set()

@@ -34,9 +34,13 @@ def has_exited(pod: Object) -> bool:
     return "terminated" in _state(pod) or pod["status"].get("phase") in ("Succeeded", "Failed")
 
 
-def is_preparing(pod: Object) -> bool:
+def is_running(pod: Object) -> bool:
+    return "running" in _state(pod)
+
+
+def is_waiting(pod: Object) -> bool:
     """Only its events tell what such a pod waits for."""
-    return bool(_state(pod).get("waiting", {}).get("reason") == "ContainerCreating")
+    return "waiting" in _state(pod)
 
 
 def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
@@ -52,9 +56,7 @@ def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) 
     if not node.ready:
         return _patiently(node.ready_changed_at, Mishap.NODE_LOST, f"its node {name} has stopped answering")
     if deadline and _is_long_past(_time(deadline)):
-        return Observation(
-            True, None, Mishap.NODE_LOST, f"its node {name} never confirmed that it had stopped"
-        )
+        return Observation(True, None, Mishap.LOST, f"its node {name} never confirmed that it had stopped")
     if running := _state(pod).get("running"):
         return disruption or Observation(running_since=_time(running["startedAt"]))
     return disruption or _not_begun(pod, events)
@@ -123,6 +125,10 @@ def _exit(pod: Object, disruption: Observation | None) -> Observation:
         return replace(disruption, ended=True, exit_code=code)
     if not end:
         why = _quote(pod["status"].get("message"))
+        if not why and "initContainerStatuses" in pod["status"]:
+            return Observation(
+                True, None, Mishap.START, "a container that the cluster added to its pod failed"
+            )
         return Observation(True, None, Mishap.UNSCHEDULABLE, f"its node turned it away ({why})")
     if said.strip() == NO_PYTHON or (end.get("reason") == "StartError" and "/bin/sh" in said):
         lacking = "no Python on its PATH" if said.strip() == NO_PYTHON else "no /bin/sh"
@@ -136,7 +142,9 @@ def _exit(pod: Object, disruption: Observation | None) -> Observation:
 def _unscheduled(pod: Object) -> Observation:
     condition = _condition(pod, "PodScheduled", "False")
     if condition.get("reason") != "Unschedulable":
-        return Observation()
+        held = _is_long_past(_time(pod["metadata"]["creationTimestamp"]))
+        why = _quote(condition.get("message")) or "no scheduler has taken it"
+        return Observation(message=f"Kubernetes has not placed it yet ({why})" if held else None)
     # The rest is about preemption, and about the nodes to which we did not pin it.
     said = _quote(re.split(r"\. (no new claims|preemption:)", condition.get("message", ""))[0])
     message = f"Kubernetes cannot place it on the node that was chosen for it ({said})"
@@ -145,25 +153,27 @@ def _unscheduled(pod: Object) -> Observation:
 
 def _not_begun(pod: Object, events: list[Object]) -> Observation:
     waiting, image = _state(pod).get("waiting", {}), _container(pod)["image"]
-    created, said = _time(pod["metadata"]["creationTimestamp"]), _quote(waiting.get("message"))
-    if waiting.get("reason") in _PULL_FAULTS:
-        message = f"the image {image} could not be pulled"
-        for pattern, meaning in _FINAL_PULL_FAULTS.items():
-            if re.search(pattern, waiting.get("message", ""), re.IGNORECASE):
-                return Observation(True, None, Mishap.IMAGE_PULL, f"{message}: {meaning} ({said})")
-        # The last part of a chain of errors is the cause, and stays the same from one try to the next.
-        return _patiently(created, Mishap.IMAGE_PULL, f"{message} ({said.rpartition(': ')[2]})")
-    if waiting and not is_preparing(pod):
-        return _patiently(
-            created, Mishap.START, f"its container cannot be created ({said or waiting['reason']})"
-        )
+    reason, said = waiting.get("reason"), _quote(waiting.get("message"))
+    unpulled = f"the image {image} could not be pulled"
+    for pattern, meaning in _FINAL_PULL_FAULTS.items() if reason in _PULL_FAULTS else ():
+        if re.search(pattern, waiting.get("message", ""), re.IGNORECASE):
+            return Observation(True, None, Mishap.IMAGE_PULL, f"{unpulled}: {meaning} ({said})")
+    # While it tries again, a kubelet goes on showing the last fault.
     latest: Object = max(events, key=lambda event: int(event["metadata"]["resourceVersion"]), default={})
     if latest.get("reason") == "Pulling":
         return Observation(
             message=f"the image {image} is being pulled, which can take minutes the first time"
         )
+    warned = [event["metadata"]["creationTimestamp"] for event in events if event.get("type") == "Warning"]
+    since = _time(min(warned)) if warned else timezone.now()
+    if reason in _PULL_FAULTS:
+        # The last part of a chain of errors is the cause, and stays the same from one try to the next.
+        return _patiently(since, Mishap.IMAGE_PULL, f"{unpulled} ({said.rpartition(': ')[2]})")
+    if reason not in (None, "ContainerCreating", "PodInitializing"):
+        return _patiently(since, Mishap.START, f"its container cannot be created ({said or reason})")
     if latest.get("type") == "Warning":
         return _patiently(
-            created, Mishap.START, f"its node cannot prepare it ({_quote(latest.get('message'))})"
+            since, Mishap.START, f"its node cannot prepare it ({_quote(latest.get('message'))})"
         )
-    return Observation()
+    added = "it waits for a container that the cluster added to its pod"
+    return Observation(message=added if reason == "PodInitializing" and events else None)

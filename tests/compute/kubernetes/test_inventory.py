@@ -76,8 +76,13 @@ def test_pod_level_requests_and_overhead_count_and_daemons_shrink_the_node():
             "unknown",
             [False],
         ),
+        (
+            node({GPU: "2"}, {f"{GPU}.product": "A100-MIG-3g.20gb", f"{GPU}.count": "2"}),
+            "A100-MIG-3g.20gb",
+            [False] * 2,
+        ),
     ],
-    ids=["no labels", "one unhealthy", "amd", "time-sliced", "hami"],
+    ids=["no labels", "one unhealthy", "amd", "time-sliced", "hami", "mig"],
 )
 def test_only_whole_healthy_cards_are_offered(one, model, usable):
     assert [(card.model, card.usable) for card in offer(one).cards] == [(model, each) for each in usable]

@@ -47,7 +47,9 @@ def test_pod_has_no_token_no_privilege_no_card_and_room_to_share_memory(server):
 
 
 def test_image_whose_user_is_not_root_can_run_and_leave_files(server):
-    run = server.launch("id -u > $RUNYARD_MODEL_DIR/user", image=image("nobody"), files={"a/b.txt": "code"})
+    run = server.launch(
+        "id -u > ~/user && cp ~/user $RUNYARD_MODEL_DIR", image=image("nobody"), files={"a/b.txt": "code"}
+    )
     server.wait(run, "succeeded")
     assert server.outputs(run) == {"model/user": b"65534\n"}
 

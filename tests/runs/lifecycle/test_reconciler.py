@@ -274,3 +274,32 @@ def test_moving_up_the_queue_writes_no_events(admitted_run, member):
         "2 runs are ahead of it in the queue.",
         1,
     )
+
+
+def test_node_is_not_lost_while_its_replica_still_reports(admitted_run, backend, report, monkeypatch):
+    report(run := reconciled(admitted_run()), events=[{"kind": "phase", "phase": "command"}])
+    backend.seen["worker-0"] = Observation(True, None, Mishap.NODE_LOST, "its node has stopped answering")
+    assert (reconciled(run).state, run.waiting.endswith("but it still reports.")) == ("running", True)
+    later = timezone.now() + timedelta(minutes=2)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    assert reconciled(run).failure_cause == "node_lost"
+
+
+def test_stopping_replica_gets_time_to_upload_while_the_web_is_away(
+    admitted_run, backend, report, member, monkeypatch
+):
+    report(run := reconciled(admitted_run()), events=[{"kind": "phase", "phase": "command"}])
+    request_stop(run, actor=member)
+    began = timezone.now()
+    for minutes, call in [(0, "stop"), (5, "stop"), (11, "kill")]:
+        monkeypatch.setattr(timezone, "now", lambda minutes=minutes: began + timedelta(minutes=minutes))
+        assert ("has stopped reporting" in reconciled(run).waiting, backend.calls[-1]) == (minutes > 0, call)
+
+
+def test_peer_that_does_not_confirm_its_stop_takes_no_blame(admitted_run, backend, finish):
+    finish(run := reconciled(admitted_run(nodes=2)), 3)
+    reconciled(run)
+    backend.seen["worker-1"] = Observation(
+        True, None, Mishap.LOST, "its node never confirmed that it had stopped"
+    )
+    assert reconciled(run).failure_message == "The command of worker-0 failed with exit code 3."

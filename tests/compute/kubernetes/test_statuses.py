@@ -1,0 +1,71 @@
+"""States that take minutes to reach, or that need a webhook which the test cluster lacks."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from compute.backends.kubernetes.inventory import ClusterNode
+from compute.backends.kubernetes.statuses import observation_of
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+
+
+def ago(minutes):
+    return (timezone.now() - timedelta(minutes=minutes)).isoformat()
+
+
+def observed(status, *events, node="a"):
+    """Of a pod that is ten minutes old. `events` are (minutes ago, reason, type), oldest first."""
+    spec = {"containers": [{"name": "replica", "image": "big", "resources": {}}], "nodeName": node}
+    pod = {"metadata": {"creationTimestamp": ago(10)}, "spec": spec, "status": status}
+    listed = [
+        {
+            "metadata": {"resourceVersion": number, "creationTimestamp": ago(age)},
+            "reason": reason,
+            "type": kind,
+        }
+        for number, (age, reason, kind) in enumerate(events)
+    ]
+    its_node = ClusterNode.of({"metadata": {"name": "a", "creationTimestamp": ago(99)}, "status": READY})
+    return observation_of(pod, its_node, listed)
+
+
+def waiting(reason, message=""):
+    return {
+        "containerStatuses": [
+            {"name": "replica", "state": {"waiting": {"reason": reason, "message": message}}}
+        ]
+    }
+
+
+@pytest.mark.parametrize(
+    ("status", "events", "cause", "words"),
+    [
+        (waiting("PodInitializing"), [(9, "Pulling", "Normal")], None, "is being pulled"),
+        (waiting("PodInitializing"), [(9, "Started", "Normal")], None, "a container that the cluster added"),
+        (
+            waiting("ErrImagePull", "read: EOF"),
+            [(9, "Pulling", "Normal"), (0, "Failed", "Warning")],
+            None,
+            "(EOF)",
+        ),
+        (
+            waiting("ImagePullBackOff"),
+            [(9, "Failed", "Warning"), (8, "Pulling", "Normal")],
+            None,
+            "being pulled",
+        ),
+        (waiting("ErrImagePull", "read: EOF"), [(9, "Failed", "Warning")], "image_pull", "(EOF)"),
+        ({"phase": "Failed", "initContainerStatuses": [{}]}, [], "start", "that the cluster added"),
+        ({"phase": "Failed", "reason": "Evicted", "message": "Low on disk."}, [], "evicted", "(Low on disk)"),
+        ({"phase": "Failed", "reason": "OutOfcpu", "message": "No CPU."}, [], "unschedulable", "(No CPU)"),
+    ],
+)
+def test_old_pod_fails_only_for_a_fault_that_has_lasted(status, events, cause, words):
+    found = observed(status, *events)
+    assert (found.ended, found.cause, words in found.message) == (cause is not None, cause, True)
+
+
+def test_pod_that_no_scheduler_takes_says_so():
+    assert "no scheduler has taken it" in observed({"phase": "Pending"}, node=None).message
