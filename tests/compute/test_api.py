@@ -38,7 +38,7 @@ def test_host_folder_is_listed_until_it_is_removed(api, instance_admin, tmp_path
         ("/" + "x" * 1000, "not a folder"),
         ("/", "would cover"),
         ("/proc/self", "would cover"),
-        (str(settings.HOME), "server's own data"),
+        pytest.param(str(settings.HOME), "server's own data", id="home"),
     ],
 )
 def test_unfit_host_folder_is_refused(api, instance_admin, path, cause):

@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from compute.backends.kubernetes.manifests import ORGANIZATION_LABEL
 from runyard_server.production import unsafe_settings
 from tests.support.cluster import DEPLOY
-from tests.support.server import BIN, eventually
-from tests.support.stack import inherited_variables, new_keys
+from tests.support.server import BIN, eventually, inherited_variables
+from tests.support.stack import new_keys
 
 pytestmark = pytest.mark.stack
 

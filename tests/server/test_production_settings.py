@@ -10,8 +10,7 @@ import pytest
 from accounts.credentials import new_credential
 from runyard_server.logs import JsonFormatter, TextFormatter
 from runyard_server.production import COMMANDS, unsafe_settings
-from tests.support.server import BIN
-from tests.support.stack import inherited_variables
+from tests.support.server import BIN, inherited_variables
 
 SAFE = {
     "RUNYARD_SECRET_KEY": "k3VvZ0c1mJ8yQe2hR7tXw9LpA4sDf6GbN5uHi0oTzCE=",

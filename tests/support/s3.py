@@ -11,12 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.server import eventually
+from tests.support.services import HOST
 
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-
-
-def listening_host():
-    return os.environ.get("RUNYARD_TEST_HOST", "127.0.0.1")
 
 
 def _free_ports(count):
@@ -122,5 +119,5 @@ class S3Server:
 
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
-    with S3Server(tmp_path_factory.mktemp("s3"), listening_host()) as server:
+    with S3Server(tmp_path_factory.mktemp("s3"), HOST) as server:
         yield server

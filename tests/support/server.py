@@ -30,6 +30,10 @@ def processes_of(run):
     return [each for each in found if (each.info["environ"] or {}).get("RUNYARD_RUN_ID") == run]
 
 
+def inherited_variables():
+    return {name: value for name, value in os.environ.items() if not name.startswith(("RUNYARD_", "DJANGO_"))}
+
+
 class Api:
     """What one token can do."""
 
@@ -120,8 +124,7 @@ class Server(Api):
 
     def __init__(self, home, *, cache, env=None, program=BIN / "runyard-server"):
         self.home, self.program, self.process = Path(home), program, None
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RUNYARD_", "DJANGO_"))}
-        self.env = {**inherited, "RUNYARD_CACHE_DIR": str(cache), **(env or {})}
+        self.env = {**inherited_variables(), "RUNYARD_CACHE_DIR": str(cache), **(env or {})}
         if (
             postgres := os.environ.get("RUNYARD_TEST_DATABASE_URL")
         ) and "RUNYARD_DATABASE_URL" not in self.env:

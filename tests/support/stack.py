@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import secrets
 import subprocess
 from contextlib import ExitStack, suppress
@@ -11,12 +10,8 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.server import BIN, Api, eventually
+from tests.support.server import BIN, Api, eventually, inherited_variables
 from tests.support.services import HOST, Postgres, Redis, reserve_port
-
-
-def inherited_variables():
-    return {name: value for name, value in os.environ.items() if not name.startswith(("RUNYARD_", "DJANGO_"))}
 
 
 def new_keys():
