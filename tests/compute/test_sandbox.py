@@ -55,9 +55,8 @@ def test_job_sees_nothing_of_the_server_or_of_another_run(new_server, tmp_path, 
     eventually(lambda: server.outputs(neighbour))
 
     private = [path for path in server.home.rglob("*") if path.is_file() and "address" not in path.parts]
-    assert {"runyard.sqlite3", "secret.key", "encryption.key", "admin.json", "neighbour"} <= {
-        p.name for p in private
-    }
+    database = [] if "RUNYARD_DATABASE_URL" in server.env else ["runyard.sqlite3"]
+    assert {*database, "secret.key", "encryption.key", "admin.json", "neighbour"} <= {p.name for p in private}
     elsewhere = ["/opt/ml/output/neighbour", "/tmp/neighbour", "/etc/shadow"]
     through_proc = [f"/proc/{pid}/root{server.home}/secret.key" for pid in (1, server.process.pid)]
     folders = [shown, "/usr", "/opt/runyard/environment", "/opt/runyard/setup", "/opt/ml/code", "/tmp"]
@@ -69,6 +68,7 @@ def test_job_sees_nothing_of_the_server_or_of_another_run(new_server, tmp_path, 
     assert not [process for process in found["processes"] if "runyard-server" in process or "987" in process]
     assert any("RUNYARD_RUN_ID" in variables for variables in found["variables"])
     assert not [variables for variables in found["variables"] if "the-servers-own" in variables]
+    assert not [variables for variables in found["variables"] if "RUNYARD_DATABASE_URL" in variables]
 
 
 @pytest.mark.services
