@@ -10,10 +10,6 @@ from accounts.models import Organization, User
 from compute.backends import backend_for, kubernetes_backend
 from compute.backends.base import Unreachable
 from compute.models import Cluster, ResourceGroup
-from compute.queue import nodes_of, snapshot_of
-from compute.scheduler import Snapshot
-from compute.scheduler.placement import rooms_left
-from compute.scheduler.values import WHOLE
 
 
 class ClusterUnreachable(Refused):
@@ -46,52 +42,9 @@ class ClusterStatus:
 
 
 def status_of_cluster(cluster: Cluster) -> ClusterStatus:
-    if cluster.kind == Cluster.Kind.LOCAL:
+    if cluster.kind != Cluster.Kind.KUBERNETES:
         return ClusterStatus({node.name: {} for node in backend_for(cluster).inventory({})})
     try:
         return ClusterStatus(dict(sorted(kubernetes_backend(cluster).node_labels().items())))
     except Unreachable as outage:
         return ClusterStatus(outage=str(outage))
-
-
-def current_snapshot(group: ResourceGroup) -> Snapshot:
-    try:
-        return snapshot_of(group, nodes_of(group))
-    except Unreachable as outage:
-        raise ClusterUnreachable.because(str(outage)) from None
-
-
-@dataclass(frozen=True)
-class Amount:
-    free: float
-    total: float
-
-
-@dataclass(frozen=True)
-class NodeCapacity:
-    """Nothing is free on a node that is not available."""
-
-    name: str
-    available: bool
-    gpu_models: list[str]
-    gpus: Amount
-    cpus: Amount
-    memory: Amount
-
-
-def node_capacities(snapshot: Snapshot) -> list[NodeCapacity]:
-    capacities = []
-    for room in rooms_left(snapshot.nodes, snapshot.held).values():
-        node = room.node
-        shares = sum(room.shares[card.index] for card in node.cards if card.usable)
-        capacities.append(
-            NodeCapacity(
-                node.name,
-                node.available,
-                sorted({card.model for card in node.cards}),
-                gpus=Amount(node.available * shares / WHOLE, len(node.cards)),
-                cpus=Amount(node.available * room.milli_cpus / WHOLE, node.milli_cpus / WHOLE),
-                memory=Amount(node.available * room.memory, node.memory),
-            )
-        )
-    return capacities

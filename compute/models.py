@@ -10,6 +10,7 @@ class Cluster(Record):
     class Kind(models.TextChoices):
         LOCAL = "local"
         KUBERNETES = "kubernetes"
+        SIMULATED = "simulated"
 
     name = models.SlugField(max_length=63, unique=True)
     kind = models.CharField(max_length=20, choices=Kind)
@@ -17,8 +18,31 @@ class Cluster(Record):
     kubeconfig_ciphertext = models.TextField(blank=True)  # empty for the cluster in which the server runs
     tidied_at = models.DateTimeField(null=True)  # when it was last searched for leftovers
 
+    @property
+    def is_simulated(self) -> bool:
+        return self.kind == self.Kind.SIMULATED
+
+
+class SimulatedNode(models.Model):
+    """A node of the simulated fleet. Its one label is `pool`."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=253, unique=True)
+    pool = models.CharField(max_length=63)
+    cpus = models.PositiveIntegerField()
+    memory = models.PositiveBigIntegerField()
+    gpu_model = models.CharField(max_length=63, blank=True)
+    cards = models.PositiveSmallIntegerField()
+    broken_cards = models.PositiveSmallIntegerField()
+    foreign_cards = models.PositiveSmallIntegerField()
+    shares_cards = models.BooleanField()
+    available = models.BooleanField()
+
 
 class ResourceGroupQuerySet(models.QuerySet["ResourceGroup"]):
+    def real(self) -> Self:
+        return self.exclude(cluster__kind=Cluster.Kind.SIMULATED)
+
     def visible_to(self, user: User) -> Self:
         if user.is_instance_admin:
             return self.all()

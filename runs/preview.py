@@ -9,8 +9,9 @@ from accounts.errors import Forbidden, Problem, Refused
 from accounts.models import Project, Role, User
 from compute.backends import backend_for
 from compute.backends.base import Unreachable
+from compute.backends.simulated import NOTHING_RUNS
 from compute.environments import Environment, find_environment
-from compute.models import ResourceGroup
+from compute.models import Cluster, ResourceGroup
 from compute.queue import forecast, nodes_of
 from compute.scheduler import Wait, why_never
 from jobstore.spec import JobSpec
@@ -28,7 +29,8 @@ class Preview:
 
 
 def usable_groups(project: Project) -> list[ResourceGroup]:
-    return list(project.organization.resource_groups.select_related("cluster").order_by("created_at"))
+    groups = ResourceGroup.objects.real().filter(organizations=project.organization)
+    return list(groups.select_related("cluster").order_by("created_at"))
 
 
 def preview_launch(project: Project, spec: JobSpec, group_name: str | None, *, actor: User) -> Preview:
@@ -66,11 +68,14 @@ def _missing_secrets(project: Project, spec: JobSpec) -> Iterator[Problem]:
 
 def _candidates(project: Project, spec: JobSpec, name: str | None) -> list[ResourceGroup]:
     groups = usable_groups(project)
+    named = {role.group or name for role in spec.resolved_roles().values()} | {name}
+    named -= {None, ""}
+    simulated = project.organization.resource_groups.filter(cluster__kind=Cluster.Kind.SIMULATED)
+    if named and named & set(simulated.values_list("name", flat=True)):
+        raise Refused.because(NOTHING_RUNS, field="group", cure="Choose another group.")
     if not groups:
         cure = "Ask an instance admin to grant it one."
         raise Refused.because("Your organization has no resource group.", field="group", cure=cure)
-    named = {role.group or name for role in spec.resolved_roles().values()} | {name}
-    named -= {None, ""}
     if len(named) > 1:
         raise Refused.because("All roles of a run must be in one resource group.", field="group")
     if chosen := [group for group in groups if not named or group.name in named]:

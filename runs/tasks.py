@@ -6,7 +6,7 @@ from celery import shared_task
 from django.db.models import Q
 from django.utils import timezone
 
-from compute.models import Cluster, QueueEntry
+from compute.models import Cluster, QueueEntry, ResourceGroup
 from runs.lifecycle.admission import admit_from_queue
 from runs.lifecycle.leftovers import remove_leftovers
 from runs.lifecycle.reconciler import reconcile_run
@@ -44,12 +44,14 @@ def sweep() -> None:
     unleased = Q(lease=None) | Q(leased_until__lte=now)
     for run_id in Run.objects.filter(unleased, due_at__lte=now).values_list("pk", flat=True):
         nudge("reconcile", run_id)
-    for group_id in QueueEntry.objects.values_list("group", flat=True).distinct():
+    waiting = QueueEntry.objects.filter(group__in=ResourceGroup.objects.real())
+    for group_id in waiting.values_list("group", flat=True).distinct():
         nudge("admit", group_id)
     for run_id in Tracking.objects.filter(fold_due_at__lte=now).values_list("pk", flat=True):
         nudge("fold", run_id)
     sweep_uploads()
-    untidy = Cluster.objects.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))
+    real = Cluster.objects.exclude(kind=Cluster.Kind.SIMULATED)
+    untidy = real.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))
     for cluster_id in untidy.values_list("pk", flat=True):
         if untidy.filter(pk=cluster_id).update(tidied_at=now):
             nudge("tidy", cluster_id)

@@ -4,6 +4,7 @@ from accounts.access import require_instance_admin
 from accounts.encryption import encrypt
 from accounts.errors import Conflict, Refused
 from accounts.models import User
+from compute.actions.demo import refuse_if_simulated
 from compute.actions.names import claiming, new_name_problems
 from compute.backends import kubernetes_backend
 from compute.backends.base import Unreachable
@@ -34,6 +35,7 @@ def change_cluster(
 ) -> None:
     """What is left out stays as it is."""
     require_instance_admin(actor)
+    refuse_if_simulated(cluster)
     changes = {} if region is None else {"region": region}
     if kubeconfig or in_cluster:
         if cluster.kind == Cluster.Kind.LOCAL:
@@ -45,6 +47,7 @@ def change_cluster(
 
 def delete_cluster(cluster: Cluster, *, actor: User) -> None:
     require_instance_admin(actor)
+    refuse_if_simulated(cluster)
     try:
         cluster.delete()
     except ProtectedError:

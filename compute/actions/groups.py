@@ -6,6 +6,7 @@ from django.db.models import ProtectedError
 from accounts.access import require_instance_admin
 from accounts.errors import Conflict, Problem, Refused
 from accounts.models import Organization, User
+from compute.actions.demo import refuse_if_simulated
 from compute.actions.names import LOCAL, claiming, new_name_problems
 from compute.models import Cluster, ResourceGroup
 
@@ -34,6 +35,7 @@ def create_group(
 ) -> ResourceGroup:
     """The selector need not match a node now: nodes come and go."""
     require_instance_admin(actor)
+    refuse_if_simulated(cluster)
     problems = [*new_name_problems(name), *selector_problems(node_selector)]
     if cluster.kind == Cluster.Kind.LOCAL:
         message = f"The server's own machine has one group, {LOCAL}."
@@ -49,6 +51,7 @@ def create_group(
 def select_nodes(group: ResourceGroup, node_selector: Mapping[str, str], *, actor: User) -> None:
     """Replicas that have their nodes stay on them."""
     require_instance_admin(actor)
+    refuse_if_simulated(group.cluster)
     if group.cluster.kind == Cluster.Kind.LOCAL:
         raise Refused.because("The server's own machine has no labels to select by.", field="node_selector")
     if problems := list(selector_problems(node_selector)):
@@ -59,6 +62,7 @@ def select_nodes(group: ResourceGroup, node_selector: Mapping[str, str], *, acto
 
 def delete_group(group: ResourceGroup, *, actor: User) -> None:
     require_instance_admin(actor)
+    refuse_if_simulated(group.cluster)
     cure = "Revoke it from its organizations instead, so that nothing more is launched in it."
     if group.cluster.kind == Cluster.Kind.LOCAL:
         raise Conflict.because(f"The group {LOCAL} cannot be deleted.", cure=cure)

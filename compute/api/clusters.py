@@ -12,7 +12,7 @@ from compute.models import Cluster
 
 class ClusterSerializer(serializers.Serializer):
     name = serializers.CharField()
-    kind = serializers.CharField(help_text="local or kubernetes.")
+    kind = serializers.CharField(help_text="local, kubernetes or simulated.")
     region = serializers.CharField()
     in_cluster = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()

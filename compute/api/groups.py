@@ -1,6 +1,7 @@
 from dataclasses import asdict
 from typing import Any
 
+import orjson
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -10,9 +11,11 @@ from accounts.access import find, find_organization, require_instance_admin
 from accounts.api.base import ORGANIZATION_HELP, ApiView
 from accounts.models import Organization
 from compute.actions import groups
-from compute.lookups import all_tenants, current_snapshot, find_group, node_capacities
+from compute.lookups import all_tenants, find_group
 from compute.models import Cluster, ResourceGroup
-from compute.scheduler.census import count_gpus
+from compute.overview import node_capacity, overview_of
+
+SIMULATED_HELP = "Not real hardware: nothing can be launched on it."
 
 
 def _selector(**options: Any) -> serializers.DictField:
@@ -27,6 +30,7 @@ class GroupSerializer(serializers.Serializer):
     name = serializers.CharField()
     cluster = serializers.CharField(source="cluster.name")
     region = serializers.CharField(source="cluster.region")
+    simulated = serializers.BooleanField(source="cluster.is_simulated", help_text=SIMULATED_HELP)
     node_selector = _selector()
     created_at = serializers.DateTimeField()
 
@@ -52,6 +56,13 @@ class AmountSerializer(serializers.Serializer):
     total = serializers.FloatField()
 
 
+class CardSerializer(serializers.Serializer):
+    index = serializers.IntegerField()
+    model = serializers.CharField()
+    state = serializers.CharField(help_text="full, fragmented, shared_free, used or unavailable.")
+    free = serializers.FloatField(help_text="From 0 to 1.")
+
+
 class NodeSerializer(serializers.Serializer):
     name = serializers.CharField()
     available = serializers.BooleanField(help_text="Ready, and open to runs. If not, nothing of it is free.")
@@ -59,9 +70,11 @@ class NodeSerializer(serializers.Serializer):
     gpus = AmountSerializer()
     cpus = AmountSerializer()
     memory = AmountSerializer(help_text="In bytes.")
+    cards = CardSerializer(many=True)
 
 
 class NodesSerializer(serializers.Serializer):
+    simulated = serializers.BooleanField(help_text=SIMULATED_HELP)
     results = NodeSerializer(many=True)
     next = serializers.URLField(allow_null=True)
 
@@ -76,7 +89,28 @@ class GpuCountSerializer(serializers.Serializer):
     unavailable = serializers.FloatField()
 
 
+class FitSerializer(serializers.Serializer):
+    model = serializers.CharField(allow_null=True, help_text="Null for a job without GPUs.")
+    nodes = serializers.IntegerField(help_text="How many have this much free.")
+    gpus = serializers.FloatField()
+    cpus = serializers.FloatField()
+    memory = serializers.IntegerField(help_text="In bytes.")
+
+
+class MoveSerializer(serializers.Serializer):
+    model = serializers.CharField()
+    node = serializers.CharField()
+    runs = serializers.IntegerField()
+    gpus = serializers.IntegerField(help_text="That the node has.")
+    has_room = serializers.BooleanField(help_text="Room was found for the runs on partly used nodes.")
+
+
 class GpuCountsSerializer(serializers.Serializer):
+    group = serializers.CharField()
+    simulated = serializers.BooleanField(help_text=SIMULATED_HELP)
+    largest_fits = FitSerializer(many=True, help_text="The largest job that fits now, for each model.")
+    fewest_moves = MoveSerializer(many=True, help_text="The fewest runs to move to free a whole node.")
+    queued = serializers.IntegerField(help_text="Runs that wait.")
     results = GpuCountSerializer(many=True)
     next = serializers.URLField(allow_null=True)
 
@@ -136,8 +170,11 @@ class Nodes(ApiView):
     @extend_schema(responses=NodesSerializer)
     def get(self, request: Request, group: str) -> Response:
         """What each node has, and what is free. 503 while the cluster cannot be reached."""
-        nodes = node_capacities(current_snapshot(find_group(self.user, group)))
-        return Response({"results": [asdict(node) for node in nodes], "next": None})
+        found = find_group(self.user, group)
+        nodes = [node_capacity(room) for room in overview_of(found).rooms]
+        # Many times as fast as asdict, which matters with thousands of cards.
+        results = orjson.loads(orjson.dumps(nodes))
+        return Response({"simulated": found.cluster.is_simulated, "results": results, "next": None})
 
 
 class Gpus(ApiView):
@@ -146,8 +183,18 @@ class Gpus(ApiView):
     @extend_schema(responses=GpuCountsSerializer)
     def get(self, request: Request, group: str) -> Response:
         """One count for each model. 503 while the cluster cannot be reached."""
-        counts = count_gpus(current_snapshot(find_group(self.user, group)))
-        return Response({"results": [asdict(count) for count in counts], "next": None})
+        overview = overview_of(find_group(self.user, group))
+        return Response(
+            {
+                "group": group,
+                "simulated": overview.group.cluster.is_simulated,
+                "results": [asdict(count) for count in overview.counts],
+                "next": None,
+                "largest_fits": [asdict(fit) for fit in overview.fits],
+                "fewest_moves": [asdict(move) for move in overview.moves],
+                "queued": overview.queued,
+            }
+        )
 
 
 class Grants(ApiView):

@@ -6,6 +6,7 @@ from accounts.encryption import decrypt
 from accounts.errors import Refused
 from compute.backends.base import Backend, Unreachable
 from compute.backends.local.backend import LocalBackend
+from compute.backends.simulated import SimulatedBackend
 from compute.models import Cluster
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ _connecting = threading.Lock()
 
 def backend_for(cluster: Cluster) -> Backend:
     """May raise Unreachable."""
+    if cluster.is_simulated:
+        return SimulatedBackend()
     return LocalBackend() if cluster.kind == Cluster.Kind.LOCAL else kubernetes_backend(cluster)
 
 

@@ -1,9 +1,10 @@
 """Counting a group's GPUs. Each card is in exactly one class, but for a shared one, which is split."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from compute.scheduler.placement import rooms_left
+from compute.scheduler.placement import Room, rooms_left
 from compute.scheduler.values import WHOLE, Snapshot
 
 
@@ -18,22 +19,58 @@ class GpuCount:
     unavailable: float = 0
 
 
+@dataclass(frozen=True)
+class CardState:
+    index: int
+    model: str
+    state: str  # the class of what is left of it, or "used" if nothing is
+    free: float
+
+
 def count_gpus(snapshot: Snapshot) -> list[GpuCount]:
+    return count_rooms(rooms_left(snapshot.nodes, snapshot.held).values())
+
+
+def count_rooms(rooms: Iterable[Room]) -> list[GpuCount]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for room in rooms_left(snapshot.nodes, snapshot.held).values():
-        untouched = all(share == WHOLE for share in room.shares.values())
-        for card in room.node.cards:
+    for room in rooms:
+        for card, state in zip(room.node.cards, _states(room), strict=True):
             count, free = counts[card.model], room.shares[card.index]
             count["total"] += WHOLE
             count["used"] += WHOLE - free
-            if not (room.node.available and card.usable):
-                count["unavailable"] += free
-            else:
-                count["full" if untouched else "fragmented" if free == WHOLE else "shared_free"] += free
+            count[state] += free
     return [
-        GpuCount(
-            model,
-            **{name: milli / WHOLE if milli % WHOLE else milli // WHOLE for name, milli in count.items()},
-        )
+        GpuCount(model, **{name: in_units(milli) for name, milli in count.items()})
         for model, count in sorted(counts.items())
     ]
+
+
+def card_states(room: Room) -> list[CardState]:
+    return [
+        CardState(card.index, card.model, state, in_units(room.shares[card.index] * (state != "unavailable")))
+        for card, state in zip(room.node.cards, _states(room), strict=True)
+    ]
+
+
+def classes_in(room: Room) -> set[str]:
+    """Those to which the node adds something."""
+    in_use = any(share < WHOLE for share in room.shares.values())
+    return {*_states(room), *(["used"] if in_use else [])}
+
+
+def in_units(milli: int) -> float:
+    """A whole number stays one, so that it is written without a point."""
+    return milli / WHOLE if milli % WHOLE else milli // WHOLE
+
+
+def _states(room: Room) -> list[str]:
+    whole = "full" if all(share == WHOLE for share in room.shares.values()) else "fragmented"
+    states = []
+    for card in room.node.cards:
+        if not (free := room.shares[card.index]):
+            states.append("used")
+        elif not (room.node.available and card.usable):
+            states.append("unavailable")
+        else:
+            states.append(whole if free == WHOLE else "shared_free")
+    return states

@@ -90,7 +90,7 @@ def _runs_by_state() -> GaugeMetricFamily:
 def _queue_lengths() -> GaugeMetricFamily:
     family = GaugeMetricFamily("runyard_queue_length", "Runs that wait in each group.", labels=["group"])
     counts = dict(QueueEntry.objects.values_list("group").annotate(Count("pk")))
-    for group_id, name in ResourceGroup.objects.values_list("pk", "name"):
+    for group_id, name in ResourceGroup.objects.real().values_list("pk", "name"):
         family.add_metric([name], counts.get(group_id, 0))
     return family
 

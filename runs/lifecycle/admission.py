@@ -33,6 +33,8 @@ def enqueue(run: Run) -> None:
 
 def admit_from_queue(group_id: str) -> None:
     group = ResourceGroup.objects.select_related("cluster").get(pk=group_id)
+    if group.cluster.is_simulated:
+        return
     try:
         nodes, outage = nodes_of(group), None
     except Unreachable as error:

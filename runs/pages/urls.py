@@ -1,9 +1,17 @@
 from django.urls import include, path
 
-from runs.pages import launch, runs
+from runs.pages import compute, launch, runs
+
+compute_pages = [
+    path("compute", compute.compute_page, name="compute"),
+    path("compute/<str:group>", compute.compute_page, name="compute-group"),
+    path("compute/<str:group>/summary", compute.summary, name="compute-summary"),
+    path("compute/<str:group>/details", compute.details, name="compute-details"),
+]
 
 urlpatterns = [
     path("p/<str:organization>/<str:project>/store/<str:slug>/launch", launch.launch_page, name="launch"),
     path("p/<str:organization>/<str:project>/runs", runs.runs, name="runs"),
+    path("p/<str:organization>/<str:project>/", include(compute_pages)),
     path("", include("runs.pages.run_urls")),
 ]

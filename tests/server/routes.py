@@ -74,7 +74,8 @@ ROUTES = {
     "api-upload": {"PUT": (MEMBER, CONTENT)},
     "api-upload-parts": {"POST": (MEMBER, {"size": len(CONTENT)})},
     # Compute
-    **reading(VIEWER, "api-group-nodes", "api-group-gpus"),
+    **reading(VIEWER, "api-group-nodes", "api-group-gpus", "api-group-holders", "api-group-queue"),
+    **reading(VIEWER, "compute", "compute-group", "compute-summary", "compute-details"),
     "api-clusters": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, CLUSTER)},
     "api-cluster": {"GET": INSTANCE_ADMIN, "PATCH": (INSTANCE_ADMIN, CLUSTER), "DELETE": INSTANCE_ADMIN},
     "api-groups": {"GET": OWN, "POST": (INSTANCE_ADMIN, GROUP)},

@@ -198,6 +198,18 @@ def download(
     download_outputs(_connect(project), run, folder, as_json=as_json)
 
 
+@app.command()
+def gpus(
+    group: Annotated[str | None, Argument(metavar="[GROUP]", help="By default, every group.")] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the free GPUs, and the largest job that fits now."""
+    from runyard.cli.gpus import show_gpus
+
+    show_gpus(_connect(project), group, as_json=as_json)
+
+
 @store.command("list")
 def store_list(project: Project = None, as_json: AsJson = False) -> None:
     """List the templates."""

@@ -15,7 +15,7 @@ register = template.Library()
 register.simple_tag(project_url)
 
 # The URL name of each section, which is also its `section` in a page's context and the name of its icon.
-SECTIONS = {"store": "Job Store", "runs": "Runs", "settings": "Settings"}
+SECTIONS = {"store": "Job Store", "runs": "Runs", "compute": "Compute", "settings": "Settings"}
 # app.js has the same units, so that nothing jumps when it takes over.
 _TIME_UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 
@@ -30,6 +30,12 @@ def icon(name: str) -> str:
 @register.simple_tag
 def state_badge(state: str) -> str:
     return format_html('<span class="state state-{}">{}</span>', state, state.capitalize())
+
+
+@register.filter
+def gibibytes(size: int) -> str:
+    """Rounded down, so that what is shown as free can be asked for."""
+    return f"{size * 100 // 2**30 / 100:,.10g} GiB"
 
 
 @register.simple_tag
