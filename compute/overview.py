@@ -15,7 +15,7 @@ from compute.models import Allocation, QueueEntry, ResourceGroup
 from compute.queue import nodes_of
 from compute.scheduler import Placement, Request
 from compute.scheduler.census import CardState, GpuCount, card_states, count_rooms
-from compute.scheduler.outlook import Fit, Move, fewest_moves, largest_fits
+from compute.scheduler.headroom import Fit, Move, fewest_moves, largest_fits
 from compute.scheduler.placement import Room, rooms_left
 from compute.scheduler.values import WHOLE
 

@@ -8,7 +8,7 @@ from compute.lookups import ClusterUnreachable
 from compute.models import ResourceGroup
 from compute.overview import NodeCapacity, Overview, node_capacity, overview_of
 from compute.scheduler.census import GpuCount
-from compute.scheduler.outlook import Fit, Move
+from compute.scheduler.headroom import Fit, Move
 from compute.scheduler.placement import Room
 from compute.scheduler.values import WHOLE
 

@@ -4,7 +4,7 @@ import re
 import sys
 
 from runyard.cli.api import Api, Json
-from runyard.cli.errors import Failure
+from runyard.cli.errors import Failure, Unavailable
 from runyard.cli.terminal import note, print_fields, print_json, print_table, say
 from runyard.cli.wording import counted, size_text
 
@@ -33,7 +33,7 @@ def show_gpus(api: Api, group: str | None, *, as_json: bool) -> None:
 def _overview_or_outage(api: Api, name: str) -> Json:
     try:
         return api.get(f"/groups/{name}/gpus")
-    except Failure as failure:
+    except Unavailable as failure:
         return {"group": name, "outage": " ".join(failure.args)}
 
 

@@ -1,12 +1,14 @@
 """What the free capacity is good for: the largest job that fits, and how to free a whole node."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 from compute.scheduler.census import in_units
 from compute.scheduler.placement import Room
-from compute.scheduler.values import WHOLE, Placement, Request
+from compute.scheduler.values import WHOLE, Node, Placement, Request
 
 NODES_TRIED = 25  # of each model, for runs that have somewhere else to go
 
@@ -48,48 +50,50 @@ def largest_fits(rooms: Iterable[Room]) -> list[Fit]:
     return fits
 
 
-def fewest_moves(rooms: Collection[Room], held: Mapping[str, Sequence[tuple[str, Placement]]]) -> list[Move]:
+class _Candidate(NamedTuple):
+    runs: int
+    milli_gpus: int
+    node: Node
+    requests: list[Request]
+
+
+def fewest_moves(rooms: Iterable[Room], held: Mapping[str, Sequence[tuple[str, Placement]]]) -> list[Move]:
     """One for each model where moving helps. `held` has each node's replicas, with their owners."""
-    candidates: dict[str, list[tuple[int, int, str, list[Request]]]] = defaultdict(list)
-    targets: dict[str, list[Room]] = defaultdict(list)
-    sizes = {}
+    candidates: dict[str, list[_Candidate]] = defaultdict(list)
+    spare: dict[str, list[tuple[Room, list[int]]]] = defaultdict(list)
     for room in rooms:
         node = room.node
-        if not node.available or all(share == WHOLE for share in room.shares.values()):
+        in_use = len(node.cards) * WHOLE - sum(room.shares.values())
+        if not (node.available and in_use):
             continue
-        model, sizes[node.name] = node.cards[0].model, len(node.cards)
-        if _is_open(room) and any(room.shares.values()):
-            targets[model].append(room)
+        for model, shares in _free_shares(room).items():
+            if _is_open(room) and any(shares):
+                spare[model].append((room, sorted(filter(None, shares))))
         # Others' pods are not ours to move, and a node with a broken card never gets whole.
         if not node.taken.cards and all(card.usable for card in node.cards):
             on_cards = [(owner, placed.request) for owner, placed in held.get(node.name, ()) if placed.cards]
             owners, requests = {owner for owner, _ in on_cards}, [request for _, request in on_cards]
-            in_use = len(node.cards) * WHOLE - sum(room.shares.values())
-            candidates[model].append((len(owners), in_use, node.name, requests))
-    moves = []
-    for model, nodes in sorted(candidates.items()):
-        nodes.sort(key=lambda candidate: candidate[:3])
-        spare = [_Spare(room, model) for room in targets[model]]
-        # A node that is wholly in use by one run is the cheapest of all, and that run has nowhere to go.
-        widest = max((len(each.shares) - each.shares.count(0) for each in spare), default=0)
-        hopeful = [each for each in nodes if all(request.card_count <= widest for request in each[3])]
-        found = next((each for each in hopeful[:NODES_TRIED] if _have_room(each[3], spare, each[2])), None)
-        runs, _, name, _ = found or nodes[0]
-        moves.append(Move(model, name, runs, sizes[name], has_room=found is not None))
-    return moves
+            candidates[node.cards[0].model].append(_Candidate(len(owners), in_use, node, requests))
+    return [_cheapest(model, nodes, spare[model]) for model, nodes in sorted(candidates.items())]
 
 
-class _Spare:
-    def __init__(self, room: Room, model: str) -> None:
-        self.room, self.shares = room, sorted(_free_shares(room).get(model, ()))
+def _cheapest(model: str, candidates: list[_Candidate], spare: Sequence[tuple[Room, list[int]]]) -> Move:
+    """Of those whose runs have somewhere to go, if any have."""
+    ranked = sorted(candidates, key=lambda each: (each.runs, each.milli_gpus))
+    widest = max((len(shares) for _, shares in spare), default=0)
+    hopeful = (each for each in ranked if all(request.card_count <= widest for request in each.requests))
+    tried = islice(hopeful, NODES_TRIED)
+    found = next((each for each in tried if _have_room(each.requests, spare, each.node.name)), None)
+    chosen = found or ranked[0]
+    return Move(model, chosen.node.name, chosen.runs, len(chosen.node.cards), has_room=found is not None)
 
 
-def _have_room(requests: Sequence[Request], spare: Sequence[_Spare], leaving: str) -> bool:
-    """First fit, largest first."""
+def _have_room(requests: Sequence[Request], spare: Sequence[tuple[Room, list[int]]], leaving: str) -> bool:
+    """First fit, largest first. `spare` has rooms with what is free of each card, fullest first."""
     left = [
-        (each.room.node, list(each.shares), [each.room.milli_cpus, each.room.memory, each.room.slots])
-        for each in spare
-        if each.room.node.name != leaving
+        (room.node, list(shares), [room.milli_cpus, room.memory, room.slots])
+        for room, shares in spare
+        if room.node.name != leaving
     ]
     for request in sorted(requests, key=lambda request: -request.milli_gpus):
         asked, share, count = (request.milli_cpus, request.memory, 1), request.card_share, request.card_count
