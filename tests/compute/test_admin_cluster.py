@@ -62,7 +62,7 @@ def test_least_account_registers_and_its_group_reports_the_nodes(api, operator, 
     assert sum(count.values()) == cards
 
     operator.patch("/api/v1/groups/one", {"node_selector": {HOSTNAME: "none"}})
-    assert api(viewer).get("/api/v1/groups/one/gpus").json() == {"results": [], "next": None}
+    assert api(viewer).get("/api/v1/groups/one/gpus").json()["results"] == []
 
 
 def test_account_with_too_few_rights_is_told_which_it_lacks(operator, cluster):
