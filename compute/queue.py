@@ -14,13 +14,15 @@ def nodes_of(group: ResourceGroup) -> tuple[Node, ...]:
 
 
 def snapshot_of(group: ResourceGroup, nodes: Sequence[Node], *joining: Queued) -> Snapshot:
-    held = Allocation.objects.filter(group__cluster=group.cluster_id)
+    allocations = Allocation.objects.filter(group__cluster=group.cluster_id)
     entries = QueueEntry.objects.filter(group=group).order_by("since", "pk")
-    return Snapshot(
-        nodes=tuple(nodes),
-        held=tuple(allocation.placement for allocation in held),
-        queue=(*(entry.queued for entry in entries), *joining),
-    )
+    held = tuple(allocation.placement for allocation in allocations)
+    queue = (*(entry.queued for entry in entries), *joining)
+    # Compute forgets what has ended, so what runs on these nodes or waits for them stands for recent demand.
+    names = {node.name for node in nodes}
+    running = (placement.request for placement in held if placement.node in names)
+    waiting = (request for entry in queue for request in entry.requests)
+    return Snapshot(tuple(nodes), held, queue, demand=(*running, *waiting))
 
 
 def forecast(group: ResourceGroup, nodes: Sequence[Node], joining: Queued) -> Admit | Wait:

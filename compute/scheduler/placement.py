@@ -1,7 +1,7 @@
-"""Fitting requests into what is free."""
+"""What is free on each node, and which of its cards a request could have."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
@@ -10,13 +10,18 @@ from compute.scheduler.values import WHOLE, Card, Node, Placement, Request
 
 
 def is_model(card: Card, gpu_type: str | None) -> bool:
-    """`A100-80G` names an "NVIDIA A100-SXM4-80GB", and `A10` does not."""
-    return gpu_type is None or _words(gpu_type) <= _words(card.model)
+    """`A100-80G` names an "NVIDIA A100-SXM4-80GB", and `A10` does not. `A10|T4` names either."""
+    return gpu_type is None or _names(gpu_type, card.model)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
+def _names(gpu_type: str, model: str) -> bool:
+    choices = [words for choice in gpu_type.split("|") if (words := _words(choice))]
+    return not choices or any(words <= _words(model) for words in choices)
+
+
 def _words(model: str) -> set[str]:
-    in_gigabytes = re.sub(r"(?<=\d)gi?b\b", "g", model.lower())
+    in_gigabytes = re.sub(r"(?<=\d)gi?b(?![^\W_])", "g", model.lower())
     return set(re.findall(r"[a-z]+(?=\d{4})|[^\W_]+", in_gigabytes))  # RTX4090 is RTX 4090
 
 
@@ -36,16 +41,11 @@ class Room:
 
     def without(self, placement: Placement) -> Self:
         request = placement.request
-        return replace(
-            self,
-            milli_cpus=max(0, self.milli_cpus - request.milli_cpus),
-            memory=max(0, self.memory - request.memory),
-            slots=self.slots - 1,
-            shares={
-                index: max(0, free - request.card_share * (index in placement.cards))
-                for index, free in self.shares.items()
-            },
-        )
+        shares = dict(self.shares)
+        for index in shares.keys() & placement.cards:
+            shares[index] = max(0, shares[index] - request.card_share)
+        milli_cpus, memory = self.milli_cpus - request.milli_cpus, self.memory - request.memory
+        return type(self)(self.node, max(0, milli_cpus), max(0, memory), self.slots - 1, shares)
 
     def without_others(self) -> Self:
         """Nobody tells which cards others hold, so they get the last that we do not."""
@@ -72,12 +72,6 @@ class Room:
         ]
         return sorted(fitting, key=self.shares.__getitem__)
 
-    def fit(self, request: Request) -> Placement | None:
-        if self.slots < 1 or request.milli_cpus > self.milli_cpus or request.memory > self.memory:
-            return None
-        cards = self.cards_for(request)[: request.card_count]
-        return Placement(request, self.node.name, tuple(cards)) if len(cards) == request.card_count else None
-
 
 Rooms = dict[str, Room]
 
@@ -96,27 +90,3 @@ def charged(rooms: Rooms, placements: Iterable[Placement]) -> Rooms:
         if placement.node in left:
             left[placement.node] = left[placement.node].without(placement)
     return left
-
-
-def place(requests: Sequence[Request], rooms: Rooms) -> tuple[Placement, ...] | None:
-    """All of them or none. Each gets a node of its own if that can be, as `nodes: 2` suggests."""
-    return _best_fit(requests, rooms, apart=True) or _best_fit(requests, rooms, apart=False)
-
-
-def _best_fit(requests: Sequence[Request], rooms: Rooms, *, apart: bool) -> tuple[Placement, ...] | None:
-    placed: dict[int, Placement] = {}
-    by_size = sorted(enumerate(requests), key=lambda pair: _size(pair[1]), reverse=True)
-    for position, request in by_size:
-        fits = [placement for room in rooms.values() if (placement := room.fit(request))]
-        if not fits:
-            return None
-        slack = {name: (sum(room.shares.values()), room.milli_cpus) for name, room in rooms.items()}
-        placed[position] = min(fits, key=lambda placement: slack[placement.node])
-        rooms = charged(rooms, [placed[position]])
-        if apart:
-            del rooms[placed[position].node]
-    return tuple(placed[position] for position in range(len(requests)))
-
-
-def _size(request: Request) -> tuple[int, int, int]:
-    return request.milli_gpus, request.milli_cpus, request.memory

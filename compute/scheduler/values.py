@@ -76,6 +76,7 @@ class Snapshot:
     nodes: tuple[Node, ...]
     held: tuple[Placement, ...] = ()
     queue: tuple[Queued, ...] = ()  # oldest first
+    demand: tuple[Request, ...] = ()  # recent requests, one for each replica: room is kept for more like them
 
 
 @dataclass(frozen=True)

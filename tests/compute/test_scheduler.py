@@ -35,7 +35,8 @@ def queued(owner, replicas=1, priority=0, **resources):
 
 
 def decide(nodes, *queue, held=()):
-    return {each.owner: each for each in schedule(Snapshot(tuple(nodes), tuple(held), queue))}
+    demand = (*(each.request for each in held), *(each for entry in queue for each in entry.requests))
+    return {each.owner: each for each in schedule(Snapshot(tuple(nodes), tuple(held), queue, demand))}
 
 
 def admitted(decisions):
@@ -94,6 +95,11 @@ def test_small_run_goes_to_the_fuller_node():
         ("A100-80G", "NVIDIA A100-SXM4-80GB", True),
         ("a100", "NVIDIA-A100-PCIE-40GB", True),
         ("A100-80G", "NVIDIA-A100-PCIE-40GB", False),
+        ("a100_80gb", "A100-80G", True),
+        ("A100-80G", "a100_80gb_pcie", True),
+        ("a100_80gb", "NVIDIA-A100-PCIE-40GB", False),
+        ("T4|A100", "NVIDIA A100-SXM4-80GB", True),
+        ("T4|A10|", "NVIDIA A100-SXM4-80GB", False),
         ("A10", "NVIDIA A100-SXM4-80GB", False),
         ("RTX4090", "NVIDIA GeForce RTX 4090", True),
         ("A6000", "NVIDIA RTX A6000", True),
