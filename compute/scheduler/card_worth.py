@@ -24,7 +24,7 @@ def card_worth(demand: Mapping[Request, float], free: NDArray[np.int64]) -> Floa
     asked = np.zeros(101)
     for request, times in demand.items():
         if 0 < request.milli_gpus < WHOLE:
-            asked[min(99, max(1, _percent(request.milli_gpus)))] += times
+            asked[_percent(request.milli_gpus).clip(1, 99)] += times
     if not asked.any():
         return np.where(thousandths == WHOLE, float(WHOLE), 0.0)
 

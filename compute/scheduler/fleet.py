@@ -179,7 +179,7 @@ class Fleet:
         self._card_losses.clear()
         self._losses.clear()
         demand = prior(self._nodes) | self._demand
-        self._outlook = Outlook(demand, self._states, lambda shape: self._eligible_cards(shape).any(1))
+        self._outlook = Outlook(demand, self._states, lambda shape: self._eligible_cards(shape).max(1))
         return self._outlook
 
 

@@ -15,7 +15,6 @@ MOST_SHAPES = 256
 PRIOR_TIMES = 0.1  # so that one real request outweighs it
 REGARDLESS = 0.5  # the part of a GPU's worth that it keeps when no known shape can use it
 FOR_ONE = 0.6  # the part of a node's worth to a shape that comes from having room for just one
-SEVERAL_CARDS = 3  # room for a shape of several cards is easier to break, so it weighs more
 NEXT_TO_NOTHING = 1e-9  # stands for CPUs or memory that a shape does not ask for
 
 
@@ -58,7 +57,6 @@ class Outlook:
 
         room = np.minimum(states[:, GPUS, None].clip(0), np.floor(self._copies(states)) * self._gpus)
         weights = np.array([demand[shape] for shape in shapes]) / ((room * self._suits).sum(0) + 8 * WHOLE)
-        weights[self._several] *= SEVERAL_CARDS
         self._weights = (1 - REGARDLESS) * weights / weights.sum()
 
     def worth(self, states: Floats, rows: NDArray[np.intp]) -> Floats:
@@ -69,11 +67,12 @@ class Outlook:
         usable = np.minimum(copies, gpus[:, None], out=copies)
         usable += FOR_ONE / (1 - FOR_ONE) * gpus[:, None]
         usable *= fitting
-        return REGARDLESS * gpus + (1 - FOR_ONE) * usable.dot(self._weights)
+        worth: Floats = REGARDLESS * gpus + (1 - FOR_ONE) * usable.dot(self._weights)
+        return worth
 
     def _copies(self, states: Floats) -> Floats:
         """How many of each shape the CPUs and memory of each node allow. The halves absorb rounding."""
-        copies = (states[:, CPUS, None] + 0.5) * self._per_cpu
+        copies: Floats = (states[:, CPUS, None] + 0.5) * self._per_cpu
         np.minimum(copies, (states[:, MEMORY, None] + 0.5) * self._per_byte, out=copies)
         several = copies[:, self._several]
         np.floor(np.minimum(several, states[:, EMPTY, None] / self._cards), out=several)
