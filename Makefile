@@ -11,9 +11,9 @@ test: .venv/.dev
 	$(PYTEST) -m "not services and not stack" $(ARGS)
 
 test-services: .venv/.dev
+	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m stack $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
 		$(PYTEST) -m "not stack" $(ARGS)
-	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m stack $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
