@@ -12,7 +12,7 @@ from compute.scheduler.values import WHOLE, Node, Request
 CPUS, MEMORY, GPUS, EMPTY = range(4)
 
 MOST_SHAPES = 256
-PRIOR_TIMES = 0.1  # so that one real request outweighs it
+PRIOR_TIMES = 1.0  # with less, the first few requests talk a small group into breaking up its whole nodes
 REGARDLESS = 0.5  # the part of a GPU's worth that it keeps when no known shape can use it
 FOR_ONE = 0.6  # the part of a node's worth to a shape that comes from having room for just one
 NEXT_TO_NOTHING = 1e-9  # stands for CPUs or memory that a shape does not ask for
