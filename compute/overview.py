@@ -11,8 +11,8 @@ from django.db.models import QuerySet
 
 from compute.backends.base import Unreachable
 from compute.lookups import ClusterUnreachable
+from compute.membership import nodes_of
 from compute.models import Allocation, QueueEntry, ResourceGroup
-from compute.queue import nodes_of
 from compute.scheduler import Placement, Request
 from compute.scheduler.census import CardState, GpuCount, card_states, count_rooms
 from compute.scheduler.headroom import Fit, Move, fewest_moves, largest_fits

@@ -3,26 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from compute.backends import backend_for
 from compute.models import Allocation, QueueEntry, ResourceGroup
 from compute.scheduler import Admit, Node, Queued, Snapshot, Wait, schedule
-
-
-def nodes_of(group: ResourceGroup) -> tuple[Node, ...]:
-    """Asks the backend, so call it outside a transaction."""
-    return tuple(backend_for(group.cluster).inventory(group.node_selector))
 
 
 def snapshot_of(group: ResourceGroup, nodes: Sequence[Node], *joining: Queued) -> Snapshot:
     allocations = Allocation.objects.filter(group__cluster=group.cluster_id)
     entries = QueueEntry.objects.filter(group=group).order_by("since", "pk")
     held = tuple(allocation.placement for allocation in allocations)
-    queue = (*(entry.queued for entry in entries), *joining)
-    # Compute forgets what has ended, so what runs on these nodes or waits for them stands for recent demand.
-    names = {node.name for node in nodes}
-    running = (placement.request for placement in held if placement.node in names)
-    waiting = (request for entry in queue for request in entry.requests)
-    return Snapshot(tuple(nodes), held, queue, demand=(*running, *waiting))
+    queue = (*(Queued(entry.owner, entry.replica_requests, entry.priority) for entry in entries), *joining)
+    return Snapshot(tuple(nodes), held, queue)
 
 
 def forecast(group: ResourceGroup, nodes: Sequence[Node], joining: Queued) -> Admit | Wait:

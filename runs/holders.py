@@ -95,7 +95,7 @@ def waiters_of(group: ResourceGroup, entries: Sequence[QueueEntry], first: int, 
         owner = owners.get(entry.owner, ANONYMOUS)
         counted = Counter(
             (None if owner is ANONYMOUS else request.gpu_type, *_amounts(request))
-            for request in entry.queued.requests
+            for request in entry.replica_requests
         )
         shapes = [
             Shape(replicas, gpus, gpu_type, cpus, memory)

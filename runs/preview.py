@@ -11,8 +11,9 @@ from compute.backends import backend_for
 from compute.backends.base import Unreachable
 from compute.backends.simulated import NOTHING_RUNS
 from compute.environments import Environment, find_environment
+from compute.membership import nodes_of
 from compute.models import Cluster, ResourceGroup
-from compute.queue import forecast, nodes_of
+from compute.queue import forecast
 from compute.scheduler import Wait, why_never
 from jobstore.spec import JobSpec
 from runs.frameworks import FRAMEWORKS

@@ -62,6 +62,14 @@ class RegistryLogin:
 
 
 @dataclass(frozen=True)
+class OpenChoice:
+    """The cluster chooses each replica's node, and may have to start one first."""
+
+    node_selector: Mapping[str, str]
+    gpu_resource: str
+
+
+@dataclass(frozen=True)
 class Workload(Handle):
     """One attempt, in plain values. The agent fetches the rest with its token."""
 
@@ -71,6 +79,7 @@ class Workload(Handle):
     pip: tuple[str, ...] = ()
     logins: tuple[RegistryLogin, ...] = ()
     stop_grace: int = 30
+    open_choice: OpenChoice | None = None  # with it, the placements' nodes and cards mean nothing
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,7 @@ class Observation:
     cause: Mishap | None = None  # may be known before the end, as when an eviction has begun
     message: str | None = None  # of the cause, or why it has not begun
     running_since: datetime | None = None
+    node: str | None = None  # told where the cluster chose it
 
 
 class Backend(Protocol):

@@ -22,8 +22,8 @@ def _why_not(requests: Sequence[Request], empty: Fleet) -> str | None:
 def schedule(snapshot: Snapshot) -> list[Admit | Wait]:
     """One decision for each entry. None passes an earlier one that waits for the same kind of resource."""
     available = [node for node in snapshot.nodes if node.available]
-    fleet = Fleet(rooms_left(available, snapshot.held))
-    fleet.expect(Counter(snapshot.demand))
+    fleet = Fleet(rooms_left(available, snapshot.placements))
+    fleet.expect(Counter(request for entry in snapshot.queue for request in entry.requests))
 
     @cache
     def emptied(*, with_unavailable: bool) -> Fleet:

@@ -28,7 +28,7 @@ class CardState:
 
 
 def count_gpus(snapshot: Snapshot) -> list[GpuCount]:
-    return count_rooms(rooms_left(snapshot.nodes, snapshot.held).values())
+    return count_rooms(rooms_left(snapshot.nodes, snapshot.placements).values())
 
 
 def count_rooms(rooms: Iterable[Room]) -> list[GpuCount]:

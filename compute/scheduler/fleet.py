@@ -33,10 +33,12 @@ class Fleet:
         for row, cards in enumerate(self._cards):
             numbers = [models.setdefault(card.model, len(models)) for card in cards]
             self._models[row, : len(cards)] = numbers
-            self._kinds.append((self._nodes[row].shares_cards, *numbers))
+            node = self._nodes[row]
+            self._kinds.append((node.shares_cards, node.least_share, node.most_share, *numbers))
         self._model_names = list(models)
         self._shares_cards = np.array([node.shares_cards for node in self._nodes], bool)
-        self._eligible: dict[tuple[str | None, bool], Mask] = {}
+        self._most_share = np.array([node.most_share for node in self._nodes], np.int64)
+        self._eligible: dict[tuple[str | None, int], Mask] = {}
 
         self._free = np.zeros((count, width), np.int64)
         self._states = np.zeros((count, 4))
@@ -116,11 +118,14 @@ class Fleet:
         self._changed_at[row] = self._clock = self._clock + 1
 
     def _eligible_cards(self, request: Request) -> Mask:
-        key = request.gpu_type, _is_share(request)
+        key = request.gpu_type, request.card_share
         if key not in self._eligible:
             named = [is_model(Card(0, model), request.gpu_type) for model in self._model_names]
             cards = np.array([*named, False])[self._models]
-            self._eligible[key] = cards & self._shares_cards[:, None] if _is_share(request) else cards
+            delivering = (self._most_share >= request.card_share) & (
+                self._shares_cards | (not _is_share(request))
+            )
+            self._eligible[key] = cards & delivering[:, None]
         return self._eligible[key]
 
     def _fitting(self, request: Request, rows: Rows) -> Mask:

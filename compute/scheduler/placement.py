@@ -6,18 +6,27 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
-from compute.scheduler.values import WHOLE, Card, Node, Placement, Request
+from compute.scheduler.values import WHOLE, Card, Node, Placement, Request, Taken
+
+NOTHING = Taken()
 
 
 def is_model(card: Card, gpu_type: str | None) -> bool:
-    """`A100-80G` names an "NVIDIA A100-SXM4-80GB", and `A10` does not. `A10|T4` names either."""
-    return gpu_type is None or _names(gpu_type, card.model)
+    """`A100-80G` names an "NVIDIA A100-SXM4-80GB", and `A10` does not. `A10|T4` names either.
+
+    A MIG instance is no whole card, so only a type with MIG or its profile, such as `1g.5gb`, names it.
+    """
+    return _names(gpu_type or "", card.model)
 
 
 @lru_cache(maxsize=4096)
 def _names(gpu_type: str, model: str) -> bool:
     choices = [words for choice in gpu_type.split("|") if (words := _words(choice))]
-    return not choices or any(words <= _words(model) for words in choices)
+    card, is_instance, profile = model.lower().partition("-mig-")
+    if is_instance:
+        marks = {"mig", *_words(profile.partition(".")[0])}
+        return any(words & marks and words <= _words(model) for words in choices)
+    return not choices or any(words <= _words(card) for words in choices)
 
 
 def _words(model: str) -> set[str]:
@@ -43,25 +52,39 @@ class Room:
         request = placement.request
         shares = dict(self.shares)
         for index in shares.keys() & placement.cards:
-            shares[index] = max(0, shares[index] - request.card_share)
+            shares[index] = self._rest(shares[index], self.node.charge(request.card_share))
         milli_cpus, memory = self.milli_cpus - request.milli_cpus, self.memory - request.memory
         return type(self)(self.node, max(0, milli_cpus), max(0, memory), self.slots - 1, shares)
 
     def without_others(self) -> Self:
-        """Nobody tells which cards others hold, so they get the last that we do not."""
-        taken = self.node.taken
-        free = [card.index for card in self.node.cards if card.usable and self.shares[card.index] == WHOLE]
+        """Where nobody tells which cards others hold, they get the last that we do not."""
+        taken, shares = self.node.taken, dict(self.shares)
+        if taken == NOTHING:
+            return self
+        for index, share in taken.shares:
+            if index in shares:
+                shares[index] = self._rest(shares[index], share)
+        usable = [card.index for card in reversed(self.node.cards) if card.usable]
+        slices = taken.time_slices
+        for index in usable:
+            count = min(slices, shares[index] // self.node.least_share)
+            shares[index], slices = self._rest(shares[index], count * self.node.least_share), slices - count
+        free = [index for index in usable if shares[index] == WHOLE]
         return replace(
             self,
             milli_cpus=max(0, self.milli_cpus - taken.milli_cpus),
             memory=max(0, self.memory - taken.memory),
             slots=self.slots - taken.slots,
-            shares=self.shares | dict.fromkeys(free[::-1][: taken.cards], 0),
+            shares=shares | dict.fromkeys(free[: taken.cards], 0),
         )
+
+    def _rest(self, free: int, taken: int) -> int:
+        """A remainder that nobody could be given is not free."""
+        return free - taken if free - taken >= self.node.least_share else 0
 
     def cards_for(self, request: Request) -> list[int]:
         """Fullest first, which keeps whole cards whole."""
-        if 0 < request.card_share < WHOLE and not self.node.shares_cards:
+        if not self.node.delivers(request.card_share):
             return []
         fitting = [
             card.index

@@ -1,6 +1,11 @@
-"""What the scheduler takes and gives. CPUs and GPUs are counted in thousandths, so sums are exact."""
+"""What the scheduler takes and gives.
 
-from dataclasses import dataclass
+CPUs and GPUs are counted in thousandths, so sums are exact. Times are seconds since the epoch.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
 
 WHOLE = 1000
 
@@ -30,6 +35,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Card:
+    """A GPU, or a MIG instance of one: then its model has the word MIG and the profile."""
+
     index: int
     model: str
     usable: bool = True
@@ -39,10 +46,12 @@ class Card:
 class Taken:
     """What work that we did not start holds of a node, for now."""
 
-    cards: int = 0
+    cards: int = 0  # whole ones, where nobody tells which
     milli_cpus: int = 0
     memory: int = 0
     slots: int = 0
+    shares: tuple[tuple[int, int], ...] = ()  # a card's index and thousandths of it, where that is told
+    time_slices: int = 0  # of the node's `least_share` each, on any cards
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,14 @@ class Node:
     slots: int = 110  # replicas at once, however little they ask for
     taken: Taken = Taken()
     available: bool = True  # ready, and open to us
+    least_share: int = 1  # a smaller share takes this much, as where a card holds so many tasks at most
+    most_share: int = WHOLE  # of one card. Less where cards are time-sliced, which gives nobody a whole one.
+
+    def delivers(self, share: int) -> bool:
+        return share <= self.most_share and (self.shares_cards or share in (0, WHOLE))
+
+    def charge(self, share: int) -> int:
+        return max(share, self.least_share)
 
 
 @dataclass(frozen=True)
@@ -69,14 +86,63 @@ class Queued:
     owner: str
     requests: tuple[Request, ...]  # admitted together or not at all
     priority: int = 0
+    project: str = ""
+    duration: float = inf  # the longest that it may hold its place
+    preemptible: bool = False
+    # These two come from the last pass's `Wait`.
+    leads_since: float | None = None
+    made_room: bool = False
+
+
+@dataclass(frozen=True)
+class Running:
+    owner: str
+    placements: tuple[Placement, ...]
+    priority: int = 0
+    project: str = ""
+    since: float = 0
+    ends_at: float = inf  # at the latest
+    evictable_at: float = inf  # never, unless it is preemptible
+    grace: float = 0  # from being told to stop until it is killed
+    leaving: bool = False  # it has been told to stop
+
+    @property
+    def preemptible(self) -> bool:
+        return self.evictable_at < inf
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What a project is sure to get. None leaves it, for that resource, with the projects that have none."""
+
+    milli_gpus: int | None = None
+    milli_cpus: int | None = None
+    may_borrow: bool = True
+
+
+@dataclass(frozen=True)
+class Past:
+    """An attempt that has ended."""
+
+    project: str
+    requests: tuple[Request, ...]
+    since: float
+    until: float
 
 
 @dataclass(frozen=True)
 class Snapshot:
     nodes: tuple[Node, ...]
-    held: tuple[Placement, ...] = ()
-    queue: tuple[Queued, ...] = ()  # oldest first
-    demand: tuple[Request, ...] = ()  # recent requests, one for each replica: room is kept for more like them
+    held: tuple[Placement, ...] = ()  # by others than `running`, such as the group that had the node before
+    queue: tuple[Queued, ...] = ()  # in turn: oldest first, but for what users moved among their own
+    running: tuple[Running, ...] = ()
+    past: tuple[Past, ...] = ()
+    quotas: Mapping[str, Quota] = field(default_factory=dict)  # by project
+    now: float = 0
+
+    @property
+    def placements(self) -> tuple[Placement, ...]:
+        return (*self.held, *(placement for each in self.running for placement in each.placements))
 
 
 @dataclass(frozen=True)
@@ -88,4 +154,18 @@ class Admit:
 @dataclass(frozen=True)
 class Wait:
     owner: str
-    message: str
+    message: str  # why. It names no run, since the reader may not be allowed to see it.
+    position: int = 1  # among those that wait
+    starts_at: float | None = None  # if every run takes its whole time limit; None if that is unknown
+    blockers: tuple[str, ...] = ()  # the runs that it waits for
+    leads_since: float | None = None  # since when it has been the first of its project's for these GPUs
+    made_room: bool = False  # runs were preempted for it
+
+
+@dataclass(frozen=True)
+class Evict:
+    owner: str
+    reclaims_quota: bool  # otherwise the newcomer has a higher priority
+
+
+Decision = Admit | Wait | Evict

@@ -5,14 +5,14 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing
 from jobstore.spec.mounts import Mount, consistent_mounts
 from jobstore.spec.parameters import Parameter, ParameterName, with_values
 from jobstore.spec.roles import MAX_REPLICAS, DeclaredRole, Replicas, Resources, Role, RoleName, Script
-from jobstore.spec.runtime import PipRequirement, StopGrace, TimeLimit, VariableName, VariableValue
-from jobstore.spec.scalars import is_null, resolved
+from jobstore.spec.runtime import MinSlice, PipRequirement, StopGrace, TimeLimit, VariableName, VariableValue
+from jobstore.spec.scalars import as_bool, is_null, resolved
 from jobstore.spec.section import (
     AS_WRITTEN,
     WITHOUT_REPEATS,
@@ -93,6 +93,13 @@ class JobSpec(Section):
     priority: Annotated[Priority, one_of(*get_args(Priority))] = Field(
         default="normal", description="The run's priority in the queue."
     )
+    preemptible: Annotated[bool, BeforeValidator(as_bool)] = Field(
+        default=False, description="It may be stopped and queued again for another run, and may borrow quota."
+    )
+    min_slice: MinSlice = Field(
+        default=300,
+        description="How long an attempt is safe from preemption: 5m by default, up to 2h.",
+    )
     tags: Annotated[tuple[Annotated[str, line(50)], ...], list_of_at_most(32), WITHOUT_REPEATS] = Field(
         default=(), description="Labels to find the job and its runs by."
     )
@@ -142,7 +149,7 @@ class JobSpec(Section):
     def to_data(self) -> dict[str, Any]:
         """JSON as a user would write it, without the defaults."""
         data: dict[str, Any] = {key: _written(value) for key, value in self.changed().items()}
-        for key in data.keys() & {"stall_limit", "time_limit", "stop_grace"}:
+        for key in data.keys() & {"stall_limit", "time_limit", "stop_grace", "min_slice"}:
             data[key] = format_duration(data[key])
         return data
 

@@ -82,6 +82,9 @@ class Resources(Section):
     memory: Annotated[int, BeforeValidator(_memory), WithJsonSchema({"type": "string"})] = Field(
         default=0, description="Memory with its unit, such as 512Mi, 16Gi or 16GB."
     )
+    instance_type: Annotated[str, line(63)] | None = Field(
+        default=None, description="In a pay-as-you-go group; by default the cheapest that has the rest."
+    )
 
     def to_data(self) -> dict[str, object]:
         data = self.changed()

@@ -75,4 +75,5 @@ VariableValue = Annotated[
     str, BeforeValidator(_variable_value), WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 ]
 TimeLimit = Annotated[int, duration(1, 365 * 86400), WithJsonSchema({"type": "string"})]
+MinSlice = Annotated[int, duration(0, 2 * 3600), WithJsonSchema({"type": "string"})]
 StopGrace = Annotated[int, duration(0, 3600), WithJsonSchema({"type": "string"})]

@@ -173,6 +173,7 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 # How long a run waits for a worker that died while reconciling it.
 LEASE_SECONDS = env.float("RUNYARD_LEASE_SECONDS", 60)
 # How long a pod may fail to be placed or pulled, or its node not answer, before its attempt fails.
+CURRENCY = env.str("RUNYARD_CURRENCY", "USD")  # only a label: nothing is converted
 POD_PATIENCE_SECONDS = env.float("RUNYARD_POD_PATIENCE_SECONDS", 60)
 
 _FORMATTERS = {"text": "runyard_server.logs.TextFormatter", "json": "runyard_server.logs.JsonFormatter"}

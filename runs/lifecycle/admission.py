@@ -6,8 +6,9 @@ from django.db import transaction
 
 from compute.backends import backend_for
 from compute.backends.base import Unreachable
+from compute.membership import nodes_of
 from compute.models import Cluster, QueueEntry, ResourceGroup
-from compute.queue import allocate, nodes_of, snapshot_of
+from compute.queue import allocate, snapshot_of
 from compute.scheduler import Admit, Wait, schedule
 from runs.lifecycle.states import explain_wait, is_same_reason, locked_run, move
 from runs.lifecycle.workloads import queued_for, slots_of

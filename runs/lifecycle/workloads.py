@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from compute.backends.base import Handle, ReplicaPlan, Workload
+from compute.backends.base import Handle, OpenChoice, ReplicaPlan, Workload
 from compute.registries import logins_for
 from compute.scheduler import Placement, Queued, Request
 from compute.scheduler.values import WHOLE
@@ -55,6 +55,7 @@ def workload_of(attempt: Attempt) -> Workload:
         )
         for replica in attempt.replicas.filter(heard_at=None)
     )
+    pool = run.group.autoscale
     return Workload(
         id=handle.id,
         organization_id=handle.organization_id,
@@ -64,6 +65,7 @@ def workload_of(attempt: Attempt) -> Workload:
         pip=run.spec.pip,
         logins=logins_for(run.project_id, run.environment.image),
         stop_grace=run.spec.stop_grace,
+        open_choice=OpenChoice(run.group.node_selector, pool.gpu_resource) if pool else None,
     )
 
 

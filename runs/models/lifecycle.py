@@ -39,6 +39,7 @@ class Run(HasSpec, Record):
     parameters_json = models.TextField()
     environment_fields = models.JSONField(default=dict)  # as at the launch, for every attempt
     group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="+")
+    price_per_hour = models.DecimalField(max_digits=14, decimal_places=4, null=True)  # as at the launch
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     idempotency_key = models.CharField(max_length=255, blank=True)
     request_digest = models.CharField(max_length=64, blank=True)
@@ -49,6 +50,7 @@ class Run(HasSpec, Record):
     failure_cause = models.CharField(max_length=20, blank=True)
     failure_message = models.TextField(blank=True)
     stop_requested_at = models.DateTimeField(null=True)
+    preemption = models.TextField(blank=True)  # why its live attempt must make room
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
@@ -102,6 +104,7 @@ class Attempt(Record):
         SUCCEEDED = State.SUCCEEDED.value
         FAILED = State.FAILED.value
         STOPPED = State.STOPPED.value
+        PREEMPTED = "preempted"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts")
     number = models.PositiveSmallIntegerField()

@@ -1,9 +1,8 @@
-from typing import Self
+"""Where replicas execute, and what they are given there."""
 
 from django.db import models
 
-from accounts.models import Organization, Project, ProjectOwnedQuerySet, Record, User
-from compute.scheduler import Placement, Queued, Request
+from accounts.models import Project, ProjectOwnedQuerySet, Record
 
 
 class Cluster(Record):
@@ -37,63 +36,6 @@ class SimulatedNode(models.Model):
     foreign_cards = models.PositiveSmallIntegerField()
     shares_cards = models.BooleanField()
     available = models.BooleanField()
-
-
-class ResourceGroupQuerySet(models.QuerySet["ResourceGroup"]):
-    def real(self) -> Self:
-        return self.exclude(cluster__kind=Cluster.Kind.SIMULATED)
-
-    def visible_to(self, user: User) -> Self:
-        if user.is_instance_admin:
-            return self.all()
-        return self.filter(organizations__in=Organization.objects.visible_to(user)).distinct()
-
-
-class ResourceGroup(Record):
-    name = models.SlugField(max_length=63, unique=True)
-    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="groups")
-    node_selector = models.JSONField(default=dict)
-    organizations = models.ManyToManyField(Organization, related_name="resource_groups")
-
-    objects = ResourceGroupQuerySet.as_manager()
-
-
-class Claim(models.Model):
-    """Compute knows nothing of runs: an owner is an opaque id, with a label and a link for people."""
-
-    group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="+")
-    organization = models.ForeignKey(Organization, models.PROTECT, related_name="+")
-    owner = models.CharField(max_length=64, db_index=True)
-    label = models.CharField(max_length=200)
-    link = models.CharField(max_length=200)
-
-    class Meta:
-        abstract = True
-
-
-class QueueEntry(Claim):
-    requests = models.JSONField()
-    priority = models.SmallIntegerField()
-    since = models.DateTimeField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["owner"], name="one_place_in_the_queue")]
-
-    @property
-    def queued(self) -> Queued:
-        return Queued(self.owner, tuple(Request(**request) for request in self.requests), self.priority)
-
-
-class Allocation(Claim):
-    """Capacity that one replica holds. Usage is always summed from these."""
-
-    request = models.JSONField()
-    node = models.CharField(max_length=253)
-    cards = models.JSONField()
-
-    @property
-    def placement(self) -> Placement:
-        return Placement(Request(**self.request), self.node, tuple(self.cards))
 
 
 class HostFolder(Record):

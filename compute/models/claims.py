@@ -1,0 +1,84 @@
+"""Who waits for a group, who holds its nodes, and who has held them."""
+
+from django.db import models
+
+from accounts.models import Organization, Project, ProjectOwnedQuerySet, User
+from compute.models.groups import ResourceGroup
+from compute.scheduler import Placement, Request
+
+
+class Claim(models.Model):
+    """Compute knows nothing of runs: an owner is an opaque id, with a label and a link for people."""
+
+    group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="+")
+    organization = models.ForeignKey(Organization, models.PROTECT, related_name="+")
+    owner = models.CharField(max_length=64, db_index=True)
+    label = models.CharField(max_length=200)
+    link = models.CharField(max_length=200)
+
+    class Meta:
+        abstract = True
+
+
+class Terms(Claim):
+    """On which the owner's replicas are admitted. Durations are in seconds."""
+
+    project = models.ForeignKey(Project, models.PROTECT, null=True, related_name="+")  # None if simulated
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    tags = models.JSONField(default=list)
+    requests = models.JSONField()
+    priority = models.SmallIntegerField()
+    time_left = models.FloatField(null=True)  # of its time limit
+    grace = models.PositiveIntegerField(default=0)
+    min_slice = models.PositiveIntegerField(null=True)  # None unless it is preemptible
+    # For all its replicas, as at the launch. None in a reserved group.
+    price_per_hour = models.DecimalField(max_digits=14, decimal_places=4, null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def replica_requests(self) -> tuple[Request, ...]:
+        return tuple(Request(**request) for request in self.requests)
+
+
+class QueueEntry(Terms):
+    since = models.DateTimeField()
+    turn = models.DateTimeField(null=True)  # in place of `since`, once its user has changed their own order
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner"], name="one_place_in_the_queue")]
+
+
+class Forecast(models.Model):
+    """The last pass's `Wait`s. One row, since an admission changes the place of every run behind it."""
+
+    group = models.OneToOneField(ResourceGroup, models.CASCADE, primary_key=True, related_name="+")
+    waits_json = models.TextField()
+
+
+class Allocation(Claim):
+    """Capacity that one replica holds. What is in use is always summed from these."""
+
+    request = models.JSONField()
+    node = models.CharField(max_length=253)
+    cards = models.JSONField()
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(Request(**self.request), self.node, tuple(self.cards))
+
+
+class Usage(Terms):
+    """One attempt's hold on its capacity, from admission to release. It outlives its run."""
+
+    gpu_model = models.CharField(max_length=255, blank=True)  # of the cards that it got
+    started_at = models.DateTimeField()
+    running_at = models.DateTimeField(null=True)  # its time limit and its slice count from here
+    leaving_at = models.DateTimeField(null=True)  # it was told to stop
+    ended_at = models.DateTimeField(null=True)
+
+    objects = ProjectOwnedQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["group", "ended_at"]), models.Index(fields=["project", "ended_at"])]
