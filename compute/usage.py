@@ -1,12 +1,25 @@
 """What attempts have held and what that cost, summed exactly from the ledger and rounded once, at the end."""
 
-from datetime import timedelta
+from calendar import monthrange
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+import orjson
 from django.conf import settings
+from django.db.models import Q, QuerySet, TextChoices, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
-from compute.models import Usage
+from accounts.access import find, find_project, require_instance_admin
+from accounts.errors import Refused
+from accounts.models import User
+from compute.models import ResourceGroup, Usage
+from compute.scheduler.values import WHOLE, Request
 
 MICROSECOND = timedelta(microseconds=1)
 MICROSECONDS_PER_HOUR = 3_600_000_000
@@ -14,21 +27,199 @@ PLACES = Decimal("0.0001")  # as many as a price has
 CENTS = Decimal("0.01")
 
 
+class By(TextChoices):
+    PROJECT = "project"
+    USER = "user"
+    TAG = "tag"
+    GROUP = "group"
+    RUN = "run"
+
+
+class Subject(NamedTuple):
+    """What a row is about."""
+
+    id: str | None  # None for runs without a tag, and for those whose user was deleted
+    name: str
+    project: str | None = None  # of a run
+    link: str | None = None
+
+
+@dataclass(slots=True)
+class Tally:
+    """Sums of amounts times microseconds, which are divided only when read."""
+
+    runs: int = 0
+    _gpu_time: int = 0
+    _cpu_time: int = 0
+    _charge: Decimal | None = None
+    _last_owner: str | None = None
+
+    def add(self, owner: str, gpu_time: int, cpu_time: int, charge: Decimal | None) -> None:
+        """A run's attempts must come one after another: then counting runs needs no set of them."""
+        self.runs += owner != self._last_owner
+        self._last_owner = owner
+        self._gpu_time += gpu_time
+        self._cpu_time += cpu_time
+        if charge is not None:
+            self._charge = (self._charge or 0) + charge
+
+    @property
+    def gpu_hours(self) -> Decimal:
+        return Decimal(self._gpu_time) / (WHOLE * MICROSECONDS_PER_HOUR)
+
+    @property
+    def cpu_hours(self) -> Decimal:
+        return Decimal(self._cpu_time) / (WHOLE * MICROSECONDS_PER_HOUR)
+
+    @property
+    def cost(self) -> Decimal | None:
+        """None if all its hours were in reserved groups."""
+        return None if self._charge is None else self._charge / MICROSECONDS_PER_HOUR
+
+    @property
+    def rank(self) -> tuple[Decimal | int, int, int]:
+        return -(self._charge or 0), -self._gpu_time, -self._cpu_time
+
+
+@dataclass(frozen=True)
+class Report:
+    by: By
+    first_day: date
+    last_day: date
+    rows: list[tuple[Subject, Tally]]  # the dearest first
+    total: Tally
+
+
+_SUBJECT_COLUMNS = {
+    By.PROJECT: ("project_id", "project__organization__slug", "project__slug"),
+    By.USER: ("user_id", "user__email"),
+    By.TAG: ("tags",),
+    By.GROUP: ("group_id", "group__name"),
+    By.RUN: ("owner", "label", "project__organization__slug", "project__slug", "link"),
+}
+
+
+def usage_report(
+    user: User,
+    by: str,
+    *,
+    first_day: date | None = None,
+    last_day: date | None = None,
+    project: str | None = None,
+    group: str | None = None,
+    all_organizations: bool = False,
+) -> Report:
+    """The days are in UTC, and both are included."""
+    by, now = By(by), timezone.now()
+    attempts = _of_all_organizations(user, by, project) if all_organizations else _visible(user, project)
+    if group:
+        # A group that is no longer granted is still on the bill.
+        known = Q(pk__in=ResourceGroup.objects.visible_to(user)) | Q(pk__in=attempts.values("group"))
+        attempts = attempts.filter(
+            group=find(ResourceGroup.objects.filter(known), "resource group", name=group)
+        )
+    first_day, last_day = _period(first_day, last_day, now.date())
+    start = datetime.combine(first_day, time(), UTC)
+    end = now if last_day >= now.date() else datetime.combine(last_day + timedelta(days=1), time(), UTC)
+
+    tallies: defaultdict[Subject, Tally] = defaultdict(Tally)
+    total = Tally()
+    for about, share in _shares(attempts, start, end, _SUBJECT_COLUMNS[by]):
+        total.add(*share)
+        for subject in _subjects(by, about):
+            tallies[subject].add(*share)
+    rows = sorted(tallies.items(), key=lambda row: (*row[1].rank, row[0].name))
+    return Report(by, first_day, last_day, rows, total)
+
+
+def _visible(user: User, project: str | None) -> QuerySet[Usage]:
+    if project:
+        return Usage.objects.filter(project=find_project(user, project))
+    return Usage.objects.visible_to(user)
+
+
+def _of_all_organizations(user: User, by: By, project: str | None) -> QuerySet[Usage]:
+    require_instance_admin(user)
+    if by not in (By.PROJECT, By.GROUP):
+        raise Refused.because(
+            "Other organizations' users, tags and runs are private.",
+            field="by",
+            cure="Choose project or group.",
+        )
+    if project:
+        raise Refused.because("Ask for one project or for all organizations, not both.", field="project")
+    return Usage.objects.exclude(project=None)  # the simulated fleet's
+
+
+def _period(first: date | None, last: date | None, today: date) -> tuple[date, date]:
+    first = first or min(last or today, today).replace(day=1)
+    month = max(first, today)
+    last = last or month.replace(day=monthrange(month.year, month.month)[1])
+    if first > last:
+        raise Refused.because(f"The period ends on {last}, before it starts on {first}.", field="to")
+    return first, last
+
+
+def _shares(
+    attempts: QuerySet[Usage], start: datetime, end: datetime, columns: Sequence[str]
+) -> Iterator[tuple[list[Any], tuple[str, int, int, Decimal | None]]]:
+    """Each attempt's `columns`, and what `Tally.add` takes of its time between `start` and `end`."""
+    if start > end:  # the period has not begun
+        return
+    overlapping = attempts.filter(Q(ended_at=None) | Q(ended_at__gt=start), started_at__lt=end)
+    rows = overlapping.order_by("owner").values_list(
+        "owner", "started_at", "ended_at", "price_per_hour", Cast("requests", TextField()), *columns
+    )
+    for owner, started_at, ended_at, price, requests, *about in rows.iterator():
+        held = _microseconds(max(started_at, start), min(ended_at or end, end))
+        milli_gpus, milli_cpus = _amounts(requests)
+        yield about, (owner, milli_gpus * held, milli_cpus * held, None if price is None else price * held)
+
+
+def _microseconds(start: datetime, end: datetime) -> int:
+    return max((end - start) // MICROSECOND, 0)  # two machines' clocks may differ
+
+
+@lru_cache(maxsize=256)  # a ledger holds the same few shapes over and over
+def _amounts(requests_json: str) -> tuple[int, int]:
+    requests = [Request(**request) for request in orjson.loads(requests_json)]
+    return sum(each.milli_gpus for each in requests), sum(each.milli_cpus for each in requests)
+
+
+def _subjects(by: By, about: list[Any]) -> list[Subject]:
+    match by:
+        case By.PROJECT:
+            project_id, organization, project = about
+            return [Subject(project_id, f"{organization}/{project}")]
+        case By.USER:
+            user_id, email = about
+            return [Subject(user_id, email or "(deleted user)")]
+        case By.TAG:
+            return [Subject(tag, tag) for tag in set(about[0])] or [Subject(None, "(no tag)")]
+        case By.GROUP:
+            return [Subject(*about)]
+        case By.RUN:
+            owner, label, organization, project, link = about
+            return [Subject(owner, label, f"{organization}/{project}", link)]
+
+
 def cost_of(owner: str) -> Decimal | None:
     """Of all its attempts so far. None if none of them had a price."""
     now = timezone.now()
     attempts = Usage.objects.filter(owner=owner).values_list("price_per_hour", "started_at", "ended_at")
-    costs = [
-        price * max(((end or now) - start) // MICROSECOND, 0)
-        for price, start, end in attempts
-        if price is not None
+    charges = [
+        price * _microseconds(start, end or now) for price, start, end in attempts if price is not None
     ]
-    return sum(costs, Decimal(0)) / MICROSECONDS_PER_HOUR if costs else None
+    return sum(charges, Decimal(0)) / MICROSECONDS_PER_HOUR if charges else None
+
+
+def rounded(amount: Decimal, places: Decimal = PLACES) -> Decimal:
+    return amount.quantize(places, ROUND_HALF_UP)
 
 
 def format_money(amount: Decimal) -> str:
     """Cents, unless they would hide part of a price (0.125) or show something as nothing."""
-    cents, fine = amount.quantize(CENTS, ROUND_HALF_UP), amount.quantize(PLACES, ROUND_HALF_UP)
+    cents, fine = rounded(amount, CENTS), rounded(amount)
     if amount and not fine:
         return f"<{PLACES} {settings.CURRENCY}"
     shown = fine.normalize() if fine != cents and (fine == amount or not cents) else cents

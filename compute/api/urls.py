@@ -1,6 +1,6 @@
 from django.urls import path
 
-from compute.api import clusters, environments, groups, host_folders, registries
+from compute.api import clusters, environments, groups, host_folders, registries, usage
 
 urlpatterns = [
     path("clusters", clusters.Clusters.as_view(), name="api-clusters"),
@@ -17,4 +17,6 @@ urlpatterns = [
     path("host-folders/<str:folder_id>", host_folders.HostFolderDetail.as_view(), name="api-host-folder"),
     path("registries", registries.Registries.as_view(), name="api-registries"),
     path("registries/<str:registry>", registries.RegistryDetail.as_view(), name="api-registry"),
+    path("usage", usage.Usage.as_view(), name="api-usage"),
+    path("usage.csv", usage.UsageFile.as_view(), name="api-usage-file"),
 ]

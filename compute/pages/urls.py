@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from compute.pages import clusters, environments, groups, machine, registries, selectors
+from compute.pages import clusters, environments, groups, machine, registries, selectors, usage
 
 settings = [
     path("compute", groups.groups_page, name="compute-settings"),
@@ -21,6 +21,7 @@ settings = [
     path("compute/host-folders/<str:folder_id>/remove", machine.remove_folder, name="host-folder-remove"),
     path("registries", registries.registries, name="registries"),
     path("registries/<str:registry>/delete", registries.delete, name="registry-delete"),
+    path("usage", usage.usage_page, name="usage"),
 ]
 
 urlpatterns = [path("p/<str:organization>/<str:project>/settings/", include(settings))]

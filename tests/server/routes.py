@@ -102,6 +102,7 @@ ROUTES = {
     "group-grant": {"POST": (INSTANCE_ADMIN, {"organization": "globex", "accept_risk": "on"})},
     "group-revoke": {"POST": INSTANCE_ADMIN},
     "host-folder-remove": {"POST": INSTANCE_ADMIN},
+    **reading(VIEWER, "usage", "api-usage", "api-usage-file"),
     # The Job Store
     "api-templates": {"GET": OWN},
     **reading(VIEWER, "api-template", "api-template-file", "store", "template"),

@@ -210,6 +210,32 @@ def gpus(
     show_gpus(_connect(project), group, as_json=as_json)
 
 
+@app.command()
+def usage(
+    by: Annotated[str, Option(metavar="WHAT", help="project, user, tag, group or run.")] = "project",
+    first_day: Annotated[
+        str | None, Option("--from", metavar="YYYY-MM-DD", help="The first day, in UTC.")
+    ] = None,
+    last_day: Annotated[str | None, Option("--to", metavar="YYYY-MM-DD", help="The last, included.")] = None,
+    group: Annotated[str | None, Option(metavar="G", help="Only this resource group.")] = None,
+    everyone: Annotated[bool, Option("--all-organizations", help="For instance admins.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
+    project: Annotated[str | None, Option(metavar="ORG/PROJECT", help="Only this project.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show hours and cost in your projects, for this month by default."""
+    from runyard.cli.usage import export_usage, show_usage
+
+    if as_csv and as_json:
+        raise Failure("Give --csv or --json, not both.")
+    scope = {"project": project, "group": group, "all_organizations": everyone}
+    query = {"by": by, "from": first_day, "to": last_day, **scope}
+    if as_csv:
+        export_usage(_connect(project), query)
+    else:
+        show_usage(_connect(project), query, as_json=as_json)
+
+
 @store.command("list")
 def store_list(project: Project = None, as_json: AsJson = False) -> None:
     """List the templates."""
