@@ -6,13 +6,13 @@ Owners and labels here are every tenant's. What may be shown of them is for the 
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-
-from django.db.models import QuerySet
+from math import inf
 
 from compute.backends.base import Unreachable
 from compute.lookups import ClusterUnreachable
 from compute.membership import nodes_of
 from compute.models import Allocation, QueueEntry, ResourceGroup
+from compute.queue import in_turn, waits_in
 from compute.scheduler import Placement, Request
 from compute.scheduler.census import CardState, GpuCount, card_states, count_rooms
 from compute.scheduler.headroom import Fit, Move, fewest_moves, largest_fits
@@ -73,7 +73,7 @@ class Overview:
 
     @cached_property
     def queued(self) -> int:
-        return queue_of(self.group).count()
+        return in_turn(self.group.pk).count()
 
 
 def overview_of(group: ResourceGroup) -> Overview:
@@ -83,7 +83,7 @@ def overview_of(group: ResourceGroup) -> Overview:
     except Unreachable as outage:
         raise ClusterUnreachable.because(str(outage)) from None
     held = defaultdict(list)
-    # Of the whole cluster, since its groups may share nodes. Plain rows, since there may be thousands.
+    # Of the whole cluster, since a node may change groups. Plain rows, since there may be thousands.
     allocations = Allocation.objects.filter(group__cluster=group.cluster_id).order_by("pk")
     for owner, request, node, cards in allocations.values_list("owner", "request", "node", "cards"):
         held[node].append((owner, Placement(Request(**request), node, tuple(cards))))
@@ -91,5 +91,7 @@ def overview_of(group: ResourceGroup) -> Overview:
     return Overview(group, list(rooms_left(nodes, placements).values()), dict(held))
 
 
-def queue_of(group: ResourceGroup) -> QuerySet[QueueEntry]:
-    return QueueEntry.objects.filter(group=group).order_by("-priority", "since", "pk")
+def queue_of(group: ResourceGroup) -> list[QueueEntry]:
+    """In the order of the last pass, and then those that have joined since."""
+    places = {owner: wait.position for owner, wait in waits_in(group.pk).items()}
+    return sorted(in_turn(group.pk), key=lambda entry: (places.get(entry.owner, inf), -entry.priority))

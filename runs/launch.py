@@ -47,7 +47,7 @@ def launch(
     if earlier := _launched_before(project, actor, idempotency):
         return earlier
     spec = spec.with_parameters({})
-    preview = preview_launch(project, spec, group, actor=actor)
+    preview = preview_launch(project, spec, group, actor=actor, with_offer=False)
     with transaction.atomic():
         # Gives runs their numbers in turn, and makes a retry that raced its original wait for it.
         Project.objects.select_for_update(no_key=True).get(pk=project.pk)
@@ -60,7 +60,8 @@ def launch(
             name=spec.name or version.job.name,
             version=version,
             template=Template.objects.visible_to(actor).filter(versions=version).first(),
-            spec_json=spec_json(spec),
+            spec_json=spec_json(preview.quote.spec),
+            price_per_hour=preview.quote.price_per_hour,
             parameters_json=json.dumps(spec.parameter_values()),
             environment_fields=asdict(preview.environment),
             group=preview.group,

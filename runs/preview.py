@@ -1,7 +1,9 @@
 """What would happen if a spec were launched. Reasons to refuse are found here, before any write."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from accounts.access import require_role
 from accounts.actions.secrets import reveal_secrets
@@ -13,20 +15,21 @@ from compute.backends.simulated import NOTHING_RUNS
 from compute.environments import Environment, find_environment
 from compute.membership import nodes_of
 from compute.models import Cluster, ResourceGroup
-from compute.queue import forecast
-from compute.scheduler import Wait, why_never
 from jobstore.spec import JobSpec
 from runs.frameworks import FRAMEWORKS
-from runs.lifecycle.workloads import queued_for
+from runs.offers import Offer, offer_in
+from runs.quotes import JOINING, Quote, Trial, quote
+from runs.waiting import Waiting
 
 
 @dataclass(frozen=True)
 class Preview:
-    spec: JobSpec
+    quote: Quote
     environment: Environment
     group: ResourceGroup
-    waiting: str | None  # why it would not start at once
+    waiting: Waiting | None  # why it would not start at once
     warnings: tuple[str, ...] = ()
+    offer: Offer | None = None
 
 
 def usable_groups(project: Project) -> list[ResourceGroup]:
@@ -34,8 +37,10 @@ def usable_groups(project: Project) -> list[ResourceGroup]:
     return list(groups.select_related("cluster").order_by("created_at"))
 
 
-def preview_launch(project: Project, spec: JobSpec, group_name: str | None, *, actor: User) -> Preview:
-    """With no group named, takes the first in which the run starts now, or else the first that can run it."""
+def preview_launch(
+    project: Project, spec: JobSpec, group_name: str | None, *, actor: User, with_offer: bool = True
+) -> Preview:
+    """With no group named, takes one that can run it: reserved if any is, and then where it starts now."""
     require_role(actor, project, Role.MEMBER)
     if problems := [*_unsupported(spec), *_missing_secrets(project, spec)]:
         raise Refused(problems)
@@ -45,12 +50,35 @@ def preview_launch(project: Project, spec: JobSpec, group_name: str | None, *, a
     previews, refusals = [], []
     for group in _candidates(project, spec, group_name):
         try:
-            previews.append(_preview_in(group, spec, environment, actor))
+            previews.append(_preview_in(project, group, spec, environment, actor, with_offer=with_offer))
         except Refused as refusal:
             refusals.append(refusal)
     if not previews:
         raise type(refusals[0])(problem for refusal in refusals for problem in refusal.problems)
-    return min(previews, key=lambda preview: preview.waiting is not None)
+    chosen = min(previews, key=_preference)
+    if chosen.waiting and with_offer and (offer := _elsewhere(project, spec, chosen, actor)):
+        return replace(chosen, offer=offer)
+    return chosen
+
+
+def _preference(preview: Preview) -> tuple[bool, bool, Decimal]:
+    """Nobody is made to pay for being spared a wait."""
+    return preview.group.is_priced, preview.waiting is not None, preview.quote.price_per_hour or Decimal()
+
+
+def _elsewhere(project: Project, spec: JobSpec, chosen: Preview, actor: User) -> Offer | None:
+    """The job as it is, in another group, unless it could stay without paying."""
+    if any(role.group for role in spec.roles.values()):
+        return None
+    starting = []
+    for group in (group for group in usable_groups(project) if group != chosen.group):
+        with suppress(Refused):
+            there = _preview_in(project, group, spec, chosen.environment, actor, with_offer=False)
+            starting += [] if there.waiting or (chosen.offer and group.is_priced) else [there]
+    if best := min(starting, key=_preference, default=None):
+        name = best.group.name
+        return Offer(f"It would start now in the group {name}.", {}, name, best.quote.price_per_hour)
+    return None
 
 
 def _unsupported(spec: JobSpec) -> Iterator[Problem]:
@@ -88,24 +116,32 @@ def _candidates(project: Project, spec: JobSpec, name: str | None) -> list[Resou
     )
 
 
-def _preview_in(group: ResourceGroup, spec: JobSpec, environment: Environment, actor: User) -> Preview:
+def _preview_in(
+    project: Project,
+    group: ResourceGroup,
+    spec: JobSpec,
+    environment: Environment,
+    actor: User,
+    *,
+    with_offer: bool,
+) -> Preview:
     try:
         backend = backend_for(group.cluster)
         if objection := backend.objection(environment):
             raise Refused([objection])
-        nodes = nodes_of(group)
+        trial = Trial(project, group, nodes_of(group))
     except Unreachable as outage:
-        return Preview(spec, environment, group, str(outage))
+        return Preview(quote(spec, group, None), environment, group, Waiting(str(outage)))
     restriction = backend.restriction()
     if restriction and not actor.is_instance_admin:
         message = f"{restriction} Only instance admins may launch in the group {group.name}."
         raise Forbidden.because(message, field="group")
     warnings = (restriction,) if restriction else ()
-    queued = queued_for(spec, owner="")
-    if never := why_never(queued.requests, nodes):
+    quoted = quote(spec, group, trial.nodes)
+    if never := trial.why_never(quoted.spec):
         message = f"This can never start in the group {group.name}. {never}"
         raise Refused.because(message, field="resources", cure="Ask for less, or choose another group.")
-    decision = forecast(group, nodes, queued)
-    return Preview(
-        spec, environment, group, decision.message if isinstance(decision, Wait) else None, warnings
-    )
+    if JOINING not in (waits := trial.waits(quoted.spec)):
+        return Preview(quoted, environment, group, None, warnings)
+    offer = offer_in(trial, spec, waits) if with_offer else None
+    return Preview(quoted, environment, group, Waiting.of(waits[JOINING]), warnings, offer)

@@ -25,6 +25,7 @@ class Fleet:
         self.rooms = dict(rooms)
         self._nodes = [room.node for room in rooms.values()]
         self._cards = [[card for card in node.cards if card.usable] for node in self._nodes]
+        self._rows = {name: row for row, name in enumerate(rooms)}
         count, width = len(rooms), max([1, *map(len, self._cards)])
 
         models: dict[str, int] = {}
@@ -60,6 +61,14 @@ class Fleet:
         """From now on, keeps room for requests like these, each given with the times that it was seen."""
         self._demand, self._outlook = dict(demand), None
 
+    def change(self, room: Room) -> None:
+        self._set(self._rows[room.node.name], room)
+
+    def amounts_for(self, request: Request) -> tuple[Floats, Floats, Floats]:
+        """For each node, the free GPUs, CPUs and memory of which the request could have some."""
+        cards = self._eligible_cards(request) & (self._free >= request.card_share)
+        return (self._free * cards).sum(1), self._states[:, CPUS], self._states[:, MEMORY]
+
     def fits(self, requests: Sequence[Request]) -> bool:
         if len(requests) == 1:
             return bool(self._fitting(requests[0], np.arange(len(self._nodes))).any())
@@ -82,7 +91,7 @@ class Fleet:
             return None
         placed: dict[int, Placement] = {}
         before: dict[int, Room] = {}
-        for position, request in sorted(enumerate(requests), key=lambda pair: _size(pair[1]), reverse=True):
+        for position, request in sorted(enumerate(requests), key=lambda pair: pair[1].size, reverse=True):
             costs = costs_of(request)
             if apart:
                 costs = costs.copy()
@@ -190,7 +199,3 @@ class Fleet:
 
 def _is_share(request: Request) -> bool:
     return 0 < request.milli_gpus < WHOLE
-
-
-def _size(request: Request) -> tuple[int, int, int]:
-    return request.milli_gpus, request.milli_cpus, request.memory

@@ -56,6 +56,30 @@ class Room:
         milli_cpus, memory = self.milli_cpus - request.milli_cpus, self.memory - request.memory
         return type(self)(self.node, max(0, milli_cpus), max(0, memory), self.slots - 1, shares)
 
+    def less(self, placements: Iterable[Placement]) -> Self:
+        for placement in placements:
+            self = self.without(placement)
+        return self
+
+    def within(self, other: "Room") -> Self:
+        """What is free in both."""
+        shares = {index: min(free, other.shares[index]) for index, free in self.shares.items()}
+        milli_cpus, memory = min(self.milli_cpus, other.milli_cpus), min(self.memory, other.memory)
+        return type(self)(self.node, milli_cpus, memory, min(self.slots, other.slots), shares)
+
+    def takes(self, request: Request) -> bool:
+        if self.slots < 1 or self.milli_cpus < request.milli_cpus or self.memory < request.memory:
+            return False
+        return not request.milli_gpus or len(self.cards_for(request)) >= request.card_count
+
+    def takes_all(self, requests: Iterable[Request]) -> bool:
+        for request in requests:
+            if not self.takes(request):
+                return False
+            cards = tuple(self.cards_for(request)[: request.card_count])
+            self = self.without(Placement(request, self.node.name, cards))
+        return True
+
     def without_others(self) -> Self:
         """Where nobody tells which cards others hold, they get the last that we do not."""
         taken, shares = self.node.taken, dict(self.shares)
@@ -84,14 +108,13 @@ class Room:
 
     def cards_for(self, request: Request) -> list[int]:
         """Fullest first, which keeps whole cards whole."""
-        if not self.node.delivers(request.card_share):
+        share = request.card_share
+        if not self.node.delivers(share):
             return []
         fitting = [
             card.index
             for card in self.node.cards
-            if card.usable
-            and is_model(card, request.gpu_type)
-            and self.shares[card.index] >= request.card_share
+            if self.shares[card.index] >= share and card.usable and is_model(card, request.gpu_type)
         ]
         return sorted(fitting, key=self.shares.__getitem__)
 

@@ -3,62 +3,88 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from compute.scheduler.placement import Room, Rooms, is_model
+import numpy as np
+
+from compute.scheduler.fleet import Fleet
+from compute.scheduler.placement import is_model
 from compute.scheduler.values import WHOLE, Request
 
+KEPT = "There is room, but it is kept for a run that is ahead, and this one might not end in time."
+AWAY = "The nodes that it needs are not ready, or are drained, cordoned or tainted."
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Resource:
     asked: Callable[[Request], int]
-    left: Callable[[Room, Request], int]
-    words: Callable[[int], str]
+    words: Callable[[float], str]
+    number: Callable[[float], str]
 
 
-def _counted(noun: str) -> Callable[[int], str]:
-    return lambda milli: f"{milli / WHOLE:g} {noun}{'' if milli == WHOLE else 's'}"
+def counted(count: float, noun: str) -> str:
+    return f"{count:g} {noun}{'' if count == 1 else 's'}"
 
 
-def _gpus_left(room: Room, request: Request) -> int:
-    return sum(room.shares[index] for index in room.cards_for(request))
+def _units(milli: float) -> str:
+    return f"{milli / WHOLE:g}"
 
 
-def _memory(size: int) -> str:
-    return f"{round(size / 2**30, 2):g} GiB of memory"
+def _gibibytes(size: float) -> str:
+    return f"{round(size / 2**30, 2):g} GiB"
 
 
-RESOURCES = (
-    Resource(lambda request: request.milli_gpus, _gpus_left, _counted("GPU")),
-    Resource(lambda request: request.milli_cpus, lambda room, _: room.milli_cpus, _counted("CPU")),
-    Resource(lambda request: request.memory, lambda room, _: room.memory, _memory),
-)
+GPUS = Resource(lambda request: request.milli_gpus, lambda milli: counted(milli / WHOLE, "GPU"), _units)
+CPUS = Resource(lambda request: request.milli_cpus, lambda milli: counted(milli / WHOLE, "CPU"), _units)
+MEMORY = Resource(lambda request: request.memory, lambda size: f"{_gibibytes(size)} of memory", _gibibytes)
+RESOURCES = GPUS, CPUS, MEMORY
 
 
-def impossibility(requests: Sequence[Request], empty: Rooms) -> str:
-    if not empty:
+def impossibility(requests: Sequence[Request], empty: Fleet) -> str:
+    nodes = [room.node for room in empty.rooms.values()]
+    if not nodes:
         return "The group has no nodes."
-    cards = [card for room in empty.values() for card in room.node.cards if card.usable]
-    for request in (request for request in requests if request.milli_gpus):
-        if not cards:
+    models = {card.model for node in nodes for card in node.cards if card.usable}
+    for request in dict.fromkeys(request for request in requests if request.milli_gpus):
+        if not models:
             return "It needs a GPU, and the group has none."
-        if not any(is_model(card, request.gpu_type) for card in cards):
-            models = ", ".join(sorted({card.model for card in cards}))
-            return f"It needs a GPU of type {request.gpu_type}, and the group has only {models}."
-        if request.card_share < WHOLE and not any(room.node.shares_cards for room in empty.values()):
+        having = [
+            n for n in nodes if any(card.usable and is_model(card, request.gpu_type) for card in n.cards)
+        ]
+        if not having:
+            wanted = f"a GPU of type {request.gpu_type}" if request.gpu_type else "a whole card"
+            return f"It needs {wanted}, and the group has only {', '.join(sorted(models))}."
+        if not any(node.delivers(request.card_share) for node in having):
+            if most := max(node.most_share * node.shares_cards for node in having):
+                asked = GPUS.words(request.milli_gpus)
+                return f"It needs {asked}, and the group's time-sliced cards give at most {_units(most)}."
             return "It needs a share of a GPU, and the group has only whole ones."
     return shortage(requests, empty, suffix="")
 
 
-def shortage(requests: Sequence[Request], rooms: Rooms, suffix: str = " free") -> str:
-    for resource in RESOURCES:
-        largest = max(requests, key=resource.asked)
-        left = [resource.left(room, largest) for room in rooms.values()]
-        needed, words = sum(map(resource.asked, requests)), resource.words
-        if resource.asked(largest) > max(left) and len(left) > 1:
-            asked = words(resource.asked(largest))
-            return f"It needs {asked} on one node, and no node has more than {words(max(left))}{suffix}."
-        if needed > sum(left):
-            return f"It needs {words(needed)}, and the group has {words(sum(left))}{suffix}."
-    if len(requests) > (slots := sum(max(0, room.slots) for room in rooms.values())):
-        replicas = _counted("replica")(len(requests) * WHOLE)
-        return f"It needs a slot for {replicas}, and the group has {slots}{suffix}."
+def shortage(requests: Sequence[Request], fleet: Fleet, suffix: str = " free") -> str:
+    largest = max(requests, key=lambda request: request.size)
+    alike = requests.count(largest)
+    # Replicas of unlike GPU types do not draw on the same cards.
+    rivals = [request for request in requests if request.gpu_type == largest.gpu_type]
+    suitable = np.ones(len(fleet.rooms), bool)
+    for resource, left in zip(RESOURCES, fleet.amounts_for(largest), strict=True):
+        if not (asked := resource.asked(largest)):
+            continue
+        needed = sum(map(resource.asked, rivals if resource is GPUS else requests))
+        words, most = resource.words, left.max()
+        kind = f" of type {largest.gpu_type}" if resource is GPUS and largest.gpu_type else ""
+        if asked > most and len(left) > 1 and (not suffix or needed <= left.sum()):
+            needs = f"It needs {words(asked)}{kind} on one node"
+            if not suffix:
+                return f"{needs}, and no node has more than {words(most)}."
+            return f"{needs}. {words(left.sum())} are free, but at most {resource.number(most)} on one node."
+        if needed > left.sum():
+            return f"It needs {words(needed)}{kind}, and the group has {words(left.sum())}{suffix}."
+        if (room := int((left // asked).sum())) < alike:
+            needs = f"Each of {alike} replicas needs {words(asked)}{kind} on one node."
+            return f"{needs} The group has {words(left.sum())}{suffix}, but room for only {room} of them."
+        if (most := left[suitable].max()) < asked:
+            return f"It needs {words(asked)}, and nodes with the rest have at most {words(most)}{suffix}."
+        suitable &= left >= asked
+    if len(requests) > (slots := sum(max(0, room.slots) for room in fleet.rooms.values())):
+        return f"It needs a slot for {counted(len(requests), 'replica')}, and the group has {slots}{suffix}."
     return f"The group has enough{suffix} in all, but not on the nodes where each replica would need it."

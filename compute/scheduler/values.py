@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 WHOLE = 1000
+REMEMBERED = 500  # attempts that have ended, for fair share and for the shapes to keep room for
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Request:
     @property
     def card_share(self) -> int:
         return min(self.milli_gpus, WHOLE)
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        """Replicas are placed from the largest down."""
+        return self.milli_gpus, self.milli_cpus, self.memory
 
     @property
     def threads(self) -> int:
@@ -109,6 +115,10 @@ class Running:
     @property
     def preemptible(self) -> bool:
         return self.evictable_at < inf
+
+    @property
+    def requests(self) -> tuple[Request, ...]:
+        return tuple(placement.request for placement in self.placements)
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,51 @@
 """Joining a group's queue, and performing what the scheduler decides."""
 
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import islice
 
 from django.db import transaction
 
+from accounts.access import require_role
+from accounts.errors import Conflict, Forbidden
+from accounts.models import Role, User
 from compute.backends import backend_for
 from compute.backends.base import Unreachable
 from compute.membership import nodes_of
 from compute.models import Cluster, QueueEntry, ResourceGroup
-from compute.queue import allocate, snapshot_of
-from compute.scheduler import Admit, Wait, schedule
+from compute.queue import allocate, keep_waits, note_leaving, snapshot_of, take_first_turn
+from compute.scheduler import Admit, Decision, Evict, Node, Wait, schedule
 from runs.lifecycle.states import explain_wait, is_same_reason, locked_run, move
-from runs.lifecycle.workloads import queued_for, slots_of
+from runs.lifecycle.workloads import slots_of, terms_of
 from runs.models import Attempt, Replica, Run, State
 from runs.nudges import nudge, wake
 from runs.outputs import forget_models
 
 
-def enqueue(run: Run) -> None:
-    queued = queued_for(run.spec, run.pk)
+def enqueue(run: Run, time_used: timedelta = timedelta()) -> None:
     QueueEntry.objects.create(
         group_id=run.group_id,
         organization_id=run.project.organization_id,
+        project_id=run.project_id,
+        user_id=run.created_by_id,
         owner=run.pk,
         label=run.label,
         link=run.get_absolute_url(),
-        requests=[asdict(request) for request in queued.requests],
-        priority=queued.priority,
+        price_per_hour=run.price_per_hour,
         since=run.created_at,  # a restart keeps its place
+        **terms_of(run.spec, time_used),
     )
+    nudge("admit", run.group_id)
+
+
+def move_to_front(run: Run, *, actor: User) -> None:
+    """Of the actor's own runs in its project and group, at its priority."""
+    require_role(actor, run.project, Role.MEMBER)
+    if run.created_by_id != actor.pk:
+        raise Forbidden.because("Only the one who launched a run can change its turn.")
+    if not take_first_turn(run.group_id, run.pk):
+        raise Conflict.because(f"{run.label} is not in the queue.")
     nudge("admit", run.group_id)
 
 
@@ -44,34 +61,66 @@ def admit_from_queue(group_id: str) -> None:
         # A pass that is under way, or the sweep's next, serves as well.
         if not ResourceGroup.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=group_id):
             return
-        # One pass at a time for the whole cluster, since its groups may share nodes.
+        # One pass at a time for the whole cluster, since a node may be changing groups.
         Cluster.objects.select_for_update(no_key=True).get(pk=group.cluster_id)
+        if not QueueEntry.objects.filter(group=group).exists():
+            return
         snapshot = snapshot_of(group, nodes)
-        decisions = [Wait(entry.owner, outage) for entry in snapshot.queue] if outage else schedule(snapshot)
-        queued = Run.objects.filter(group=group, state=State.QUEUED)
-        said = dict(queued.values_list("pk", "waiting"))
-        recounted = []
+        unseen: list[Decision] = [
+            Wait(entry.owner, outage, place, leads_since=entry.leads_since, made_room=entry.made_room)
+            for place, entry in enumerate(snapshot.queue, 1)
+            if outage
+        ]
+        decisions = unseen or schedule(snapshot)
         for decision in decisions:
-            if isinstance(decision, Wait) and is_same_reason(said.get(decision.owner, ""), decision.message):
-                if said[decision.owner] != decision.message:
-                    recounted.append(Run(pk=decision.owner, waiting=decision.message))
-                continue
-            run = locked_run(decision.owner)
-            if run.state != State.QUEUED:  # stopped since the snapshot
-                continue
             if isinstance(decision, Admit):
-                _begin_attempt(run, decision, group.cluster)
-            else:
-                explain_wait(run, decision.message)
-        queued.bulk_update(recounted, ["waiting"], batch_size=200)
+                _begin_attempt(decision, group, nodes)
+            elif isinstance(decision, Evict):
+                _preempt(decision)
+        waits = [decision for decision in decisions if isinstance(decision, Wait)]
+        keep_waits(group, waits)
+        _explain(group, waits)
 
 
-def _begin_attempt(run: Run, admission: Admit, cluster: Cluster) -> None:
-    allocate(admission)
+def _explain(group: ResourceGroup, waits: Sequence[Wait]) -> None:
+    queued = Run.objects.filter(group=group, state=State.QUEUED)
+    said = dict(queued.values_list("pk", "waiting"))
+    recounted = defaultdict(list)
+    for wait in (wait for wait in waits if said.get(wait.owner) != wait.message):
+        if is_same_reason(said.get(wait.owner, ""), wait.message):
+            recounted[wait.message].append(wait.owner)
+        elif (run := locked_run(wait.owner)).state == State.QUEUED:
+            explain_wait(run, wait.message)
+    for message, owners in recounted.items():
+        rest = iter(owners)
+        while batch := list(islice(rest, 500)):
+            queued.filter(pk__in=batch).update(waiting=message)
+
+
+def _preempt(eviction: Evict) -> None:
+    run = locked_run(eviction.owner)
+    if run.has_ended or run.state == State.QUEUED:  # its attempt has ended since the snapshot
+        return
+    why = (
+        "to give back the quota that it borrowed"
+        if eviction.reclaims_quota
+        else "for a run of higher priority"
+    )
+    run.preemption = f"It was preempted {why}."
+    run.save(update_fields=["preemption"])
+    note_leaving(run.pk)
+    wake(run.pk)
+
+
+def _begin_attempt(admission: Admit, group: ResourceGroup, nodes: Sequence[Node]) -> None:
+    run = locked_run(admission.owner)
+    if run.state != State.QUEUED:  # stopped since the snapshot
+        return
+    allocate(admission, nodes)
     run.attempt += 1
     run.save(update_fields=["attempt"])
     ports = Attempt.objects.filter(ended_at=None).values_list("port", flat=True)
-    attempt = run.attempts.create(number=run.attempt, port=backend_for(cluster).free_port(set(ports)))
+    attempt = run.attempts.create(number=run.attempt, port=backend_for(group.cluster).free_port(set(ports)))
     placed = zip(slots_of(run.spec), admission.placements, strict=True)
     Replica.objects.bulk_create(
         Replica(attempt=attempt, role=slot.role, index=slot.number, rank=rank, node=at.node, cards=at.cards)
@@ -79,6 +128,7 @@ def _begin_attempt(run: Run, admission: Admit, cluster: Cluster) -> None:
     )
     if run.attempt > 1:
         forget_models(run)
-    nodes = ", ".join(sorted({placement.node for placement in admission.placements}))
-    move(run, State.STARTING, f"Attempt {run.attempt} was placed on {nodes}.")
+    names = ", ".join(sorted({placement.node for placement in admission.placements}))
+    where = "handed to the cluster, which chooses its nodes" if group.autoscale else f"placed on {names}"
+    move(run, State.STARTING, f"Attempt {run.attempt} was {where}.")
     wake(run.pk)

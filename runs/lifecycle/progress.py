@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from compute.backends.base import Mishap, Observation
-from compute.queue import release
+from compute.queue import note_leaving, note_running, release
 from jobstore.spec import format_duration
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.endings import GONE, ending_of, mishap_of
@@ -30,6 +30,7 @@ def apply_observations(run: Run, attempt: Attempt, seen: Mapping[str, Observatio
     if attempt.running_at is None and any(replica.phase in _JOBS_OWN_PHASES for replica in replicas):
         attempt.running_at = timezone.now()
         attempt.save(update_fields=["running_at"])
+        note_running(run.pk)
         if run.state == State.STARTING:
             move(run, State.RUNNING, "The job's code is running.")
     seen = {replica.name: _tempered(replica, seen.get(replica.name, GONE)) for replica in replicas}
@@ -55,8 +56,11 @@ def _silence(replica: Replica) -> timedelta:
 
 
 def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> None:
+    if seen.node and seen.node != replica.node:
+        replica.node, replica.cards = seen.node, []
+        replica.save(update_fields=["node", "cards"])
     if seen.ended:
-        ending = ending_of(replica, seen, asked_to_stop=bool(attempt.outcome or run.stop_requested_at))
+        ending = ending_of(replica, seen, asked_to_stop=bool(attempt.outcome or run.is_told_to_stop))
         replica.ended_at = timezone.now()
         if attempt.handed_over_at or seen is not GONE:
             record(run, Event.Kind.REPLICA, ending.message)
@@ -83,6 +87,8 @@ def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     elif (deadline := deadline_of(run, attempt, replicas)) and deadline <= timezone.now():
         message = f"It reached its time limit of {format_duration(run.spec.time_limit or 0)}."
         decide(attempt, Outcome.FAILED, message, TIME_LIMIT)
+    elif run.preemption:
+        decide(attempt, Outcome.PREEMPTED, run.preemption)
 
 
 def _review(attempt: Attempt, replicas: Sequence[Replica]) -> None:
@@ -119,6 +125,7 @@ def decide(attempt: Attempt, outcome: Outcome, message: str, cause: str = "") ->
     attempt.outcome, attempt.message, attempt.cause = outcome, message, cause
     attempt.decided_at = timezone.now()
     attempt.save(update_fields=["outcome", "message", "cause", "decided_at"])
+    note_leaving(attempt.run_id)
 
 
 def deadline_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> datetime | None:
@@ -129,9 +136,13 @@ def deadline_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> date
         or all(each.finished_ms for each in replicas)
     ):
         return None
-    earlier = run.attempts.filter(number__lt=attempt.number).values_list("running_at", "ended_at")
-    used = sum((end - start for start, end in earlier if start and end), timedelta())
-    return attempt.running_at + timedelta(seconds=run.spec.time_limit) - used
+    return attempt.running_at + timedelta(seconds=run.spec.time_limit) - _time_used(run)
+
+
+def _time_used(run: Run) -> timedelta:
+    """By the attempts that have ended."""
+    spans = run.attempts.values_list("running_at", "ended_at")
+    return sum((end - start for start, end in spans if start and end), timedelta())
 
 
 def _unheard_for(replica: Replica, seen: Observation) -> timedelta:
@@ -168,16 +179,24 @@ def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None
     release(run.pk)
     nudge("admit", run.group_id)
     nudge("fold", run.pk)
+    run.preemption = ""
+    run.save(update_fields=["preemption"])
 
-    restarts = run.spec.max_restarts
-    may_restart = attempt.cause != TIME_LIMIT and attempt.number <= restarts
-    if attempt.outcome != Outcome.FAILED:
+    was_preempted = attempt.outcome == Outcome.PREEMPTED
+    failures, restarts = run.attempts.filter(outcome=Outcome.FAILED).count(), run.spec.max_restarts
+    may_restart = was_preempted or (attempt.cause != TIME_LIMIT and failures <= restarts)
+    if attempt.outcome in (Outcome.SUCCEEDED, Outcome.STOPPED):
         move(run, State(attempt.outcome), attempt.message)
     elif may_restart and run.stop_requested_at:
         move(run, State.STOPPED, f"{attempt.message} It was stopped before it could restart.")
     elif may_restart:
-        move(run, State.QUEUED, f"{attempt.message} Restart {attempt.number} of {restarts} follows.")
-        enqueue(run)
+        what = (
+            "It keeps its turn and its outputs"
+            if was_preempted
+            else f"Restart {failures} of {restarts} follows"
+        )
+        move(run, State.QUEUED, f"{attempt.message} {what}.")
+        enqueue(run, _time_used(run))
     else:
         run.failure_cause, run.failure_message = attempt.cause, attempt.message
         run.save(update_fields=["failure_cause", "failure_message"])

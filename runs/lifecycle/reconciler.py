@@ -57,7 +57,7 @@ def _advance(lease: Lease) -> datetime | None:
         return None
     backend = backend_for(attempt.run.group.cluster)
     handle = handle_of(attempt)
-    if not (attempt.handed_over_at or attempt.outcome or attempt.run.stop_requested_at):
+    if not (attempt.handed_over_at or attempt.outcome or attempt.run.is_told_to_stop):
         _hand_over(lease, attempt, backend)
 
     seen = backend.observe(handle, [replica.name for replica in attempt.replicas.all()])

@@ -1,12 +1,14 @@
 """From a spec and an attempt to the plain values that `compute` takes."""
 
-from typing import NamedTuple
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
 from compute.backends.base import Handle, OpenChoice, ReplicaPlan, Workload
 from compute.registries import logins_for
-from compute.scheduler import Placement, Queued, Request
+from compute.scheduler import Placement, Request
 from compute.scheduler.values import WHOLE
 from jobstore.spec import JobSpec, Resources
 from runs.agent_api.tokens import token_for
@@ -24,19 +26,27 @@ class Slot(NamedTuple):
 def slots_of(spec: JobSpec) -> list[Slot]:
     """One for each replica, in order of rank."""
     return [
-        Slot(name, index, _request(role.resources))
+        Slot(name, index, request_of(role.resources))
         for name, role in spec.resolved_roles().items()
         for index in range(role.replicas)
     ]
 
 
-def _request(resources: Resources) -> Request:
+def request_of(resources: Resources) -> Request:
     milli_gpus, milli_cpus = round(resources.gpus * WHOLE), round(resources.cpus * WHOLE)
     return Request(milli_gpus, resources.gpu_type, milli_cpus, resources.memory)
 
 
-def queued_for(spec: JobSpec, owner: str) -> Queued:
-    return Queued(owner, tuple(slot.request for slot in slots_of(spec)), _PRIORITIES[spec.priority])
+def terms_of(spec: JobSpec, time_used: timedelta = timedelta()) -> dict[str, Any]:
+    """The fields of a queue entry that come from the job."""
+    return {
+        "requests": [asdict(slot.request) for slot in slots_of(spec)],
+        "priority": _PRIORITIES[spec.priority],
+        "time_left": spec.time_limit and max(0, spec.time_limit - time_used.total_seconds()),
+        "grace": spec.stop_grace,
+        "min_slice": spec.min_slice if spec.preemptible else None,
+        "tags": list(spec.tags),
+    }
 
 
 def handle_of(attempt: Attempt) -> Handle:

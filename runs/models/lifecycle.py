@@ -83,6 +83,10 @@ class Run(HasSpec, Record):
         return self.state in ENDED
 
     @property
+    def is_told_to_stop(self) -> bool:
+        return bool(self.stop_requested_at or self.preemption)
+
+    @property
     def parameters(self) -> dict[str, Any]:
         return dict(json.loads(self.parameters_json))
 

@@ -16,52 +16,7 @@ from runs.lifecycle.states import IllegalMove, move
 from runs.lifecycle.stopping import request_stop
 from runs.models import Run, State
 from runs.nudges import wake
-
-
-class StagedBackend:
-    def __init__(self):
-        self.seen, self.calls, self.during = {}, [], {}
-        self.removable = True
-
-    def _called(self, name):
-        self.calls.append(name)
-        self.during.get(name, lambda: None)()
-
-    def start(self, workload):
-        self._called("start")
-        for replica in workload.replicas:
-            self.seen.setdefault(replica.name, Observation())
-
-    def observe(self, workload, replicas):
-        self._called("observe")
-        return dict(self.seen)
-
-    def stop(self, workload, *, force):
-        self._called("kill" if force else "stop")
-
-    def remove(self, workload):
-        self._called("remove")
-        if self.removable:
-            self.seen.clear()
-        return self.removable
-
-
-@pytest.fixture
-def backend(monkeypatch):
-    staged = StagedBackend()
-    monkeypatch.setattr("runs.lifecycle.reconciler.backend_for", lambda cluster: staged)
-    return staged
-
-
-@pytest.fixture
-def finish(backend, report):
-    def exit_with(run, code, rank=0, time=1000):
-        events = [{"kind": "phase", "phase": "command"}]
-        events.append({"kind": "exited", "phase": "command", "exit_code": code, "time": time})
-        report(run, rank, events=events)
-        backend.seen[f"worker-{rank}"] = Observation(True, code)
-
-    return exit_with
+from runs.waiting import Waits
 
 
 def reconciled(run):
@@ -270,10 +225,7 @@ def test_moving_up_the_queue_writes_no_events(admitted_run, member):
         request_stop(run, actor=member)
         tasks.admit(run.group_id)
     last.refresh_from_db()
-    assert (last.waiting, last.events.filter(kind="waiting").count()) == (
-        "2 runs are ahead of it in the queue.",
-        1,
-    )
+    assert (Waits().of(last).position, last.events.filter(kind="waiting").count()) == (3, 1)
 
 
 def test_node_is_not_lost_while_its_replica_still_reports(admitted_run, backend, report, monkeypatch):

@@ -156,3 +156,20 @@ time.sleep(600)
     page = runner.get(f"/runs/{run}/logs", tail=2)
     assert [line["text"] for line in page["results"]] == ["\ufffd\x1b[31mred\x1b[0m", "5000 of 5000"]
     assert (page["live"], page["ended"]) == ([], True)
+
+
+def test_preempted_run_checkpoints_and_resumes_after_the_newcomer(runner):
+    largest = runner.call("GET", f"/groups/{runner.group or 'local'}/gpus")["largest_fits"][-1]
+    everything = {"nodes": largest["nodes"], "resources": {"cpus": largest["cpus"]}}
+    command = """
+        cat $RUNYARD_OUTPUT_DIR/checkpoint 2> /dev/null && exit
+        trap 'echo resumed > $RUNYARD_OUTPUT_DIR/checkpoint; exit' TERM
+        echo training; sleep 600 & wait
+    """
+    soft = runner.launch(command, preemptible=True, min_slice="0s", **everything)
+    eventually(lambda: runner.log(soft).count("training") == largest["nodes"])
+    urgent = runner.wait(runner.launch("true", priority="high", **everything), "succeeded")
+    resumed = runner.wait(soft, "succeeded")
+    assert [attempt["outcome"] for attempt in resumed["attempts"]] == ["preempted", "succeeded"]
+    assert resumed["attempts"][1]["created_at"] >= urgent["attempts"][0]["ended_at"]
+    assert runner.log(soft).count("resumed") == largest["nodes"]

@@ -5,65 +5,31 @@ from dataclasses import replace
 import pytest
 
 from compute.scheduler import (
-    Admit,
-    Card,
-    Node,
     Placement,
-    Queued,
-    Request,
     Snapshot,
     Taken,
     Wait,
-    schedule,
     why_never,
 )
 from compute.scheduler.census import GpuCount, count_gpus
-
-GIB = 2**30
-
-
-def node(name="a", *, gpus=0, cpus=64, memory=512, model="NVIDIA A100-SXM4-80GB", shares=False):
-    return Node(name, cpus * 1000, memory * GIB, tuple(Card(index, model) for index in range(gpus)), shares)
-
-
-def request(gpus=0, cpus=0, memory=0, gpu_type=None):
-    return Request(round(gpus * 1000), gpu_type, round(cpus * 1000), memory * GIB)
-
-
-def queued(owner, replicas=1, priority=0, **resources):
-    return Queued(owner, (request(**resources),) * replicas, priority)
-
-
-def decide(nodes, *queue, held=()):
-    demand = (*(each.request for each in held), *(each for entry in queue for each in entry.requests))
-    return {each.owner: each for each in schedule(Snapshot(tuple(nodes), tuple(held), queue, demand))}
-
-
-def admitted(decisions):
-    return [owner for owner, decision in decisions.items() if isinstance(decision, Admit)]
+from tests.support.scenes import GIB, admitted, decide, node, queued, request
 
 
 def test_second_run_waits_for_the_gpus_that_the_first_took():
     decisions = decide([node(gpus=8)], queued("first", gpus=6), queued("second", gpus=4))
     assert decisions["first"].placements[0].cards == (0, 1, 2, 3, 4, 5)
-    assert decisions["second"] == Wait("second", "It needs 4 GPUs, and the group has 2 GPUs free.")
-
-
-def test_small_run_does_not_pass_a_large_one_that_waits():
-    held = [Placement(request(cpus=3), "a")]
-    decisions = decide([node(cpus=4)], queued("large", cpus=4), queued("small", cpus=1), held=held)
-    assert decisions["small"] == Wait("small", "1 run is ahead of it in the queue.")
+    assert decisions["second"] == Wait(
+        "second",
+        "It needs 4 GPUs, and the group has 2 GPUs free. It waits for 1 run to end.",
+        blockers=("first",),
+        leads_since=0,
+    )
 
 
 def test_run_passes_one_that_waits_for_something_else():
     held = [Placement(request(gpus=1), "a", (0,))]
     queue = queued("gpu", gpus=1), queued("cpu", cpus=1), queued("nothing")
     assert admitted(decide([node(gpus=1)], *queue, held=held)) == ["cpu", "nothing"]
-
-
-def test_priority_comes_before_age():
-    queue = queued("low", cpus=1, priority=-1), queued("normal", cpus=1), queued("high", cpus=1, priority=1)
-    assert admitted(decide([node(cpus=2)], *queue)) == ["high", "normal"]
 
 
 def test_replicas_start_together_or_not_at_all():
@@ -177,7 +143,7 @@ def test_what_others_hold_makes_a_run_wait_but_not_impossible():
     nodes = [replace(node(gpus=4), taken=Taken(cards=3))]
     assert (
         decide(nodes, queued("run", gpus=2))["run"].message
-        == "It needs 2 GPUs, and the group has 1 GPU free."
+        == "It needs 2 GPUs, and the group has 1 GPU free. It waits for pods that Runyard did not start."
     )
     assert why_never([request(gpus=2)], nodes) is None
 
@@ -204,3 +170,17 @@ def test_every_card_is_counted_once():
         GpuCount("NVIDIA A100-SXM4-80GB", total=32, full=8, fragmented=3, used=15, unavailable=6),
         GpuCount("T4", total=1, shared_free=0.75, used=0.25),
     ]
+
+
+def test_mig_instance_goes_only_to_a_run_that_asks_for_one():
+    nodes = [node(gpus=7, model="NVIDIA-A100-SXM4-40GB-MIG-1g.5gb")]
+    types = [None, "A100", "2g.10gb", "1g.5gb", "A100-MIG", "T4|a100 1g.5gb"]
+    fitting = [each for each in types if not why_never([request(gpus=1, gpu_type=each)], nodes)]
+    assert fitting == types[3:]
+
+
+def test_time_sliced_card_takes_one_run_for_each_slice_however_little_it_asks():
+    nodes = [replace(node(gpus=1, shares=True), least_share=333, most_share=333)]
+    assert admitted(decide(nodes, *(queued(name, gpus=0.01) for name in "abcd"))) == ["a", "b", "c"]
+    for gpus in (0.5, 1):
+        assert why_never([request(gpus=gpus)], nodes).endswith("time-sliced cards give at most 0.333.")

@@ -9,6 +9,7 @@ from compute.scheduler import (
     Admit,
     Card,
     Node,
+    Past,
     Placement,
     Queued,
     Request,
@@ -37,7 +38,8 @@ def holding(name, gpus, **others):
 
 
 def decide(nodes, held, requests, demand=()):
-    return schedule(Snapshot(tuple(nodes), tuple(held), (Queued("run", tuple(requests)),), tuple(demand)))[0]
+    queue, past = (Queued("run", tuple(requests)),), (Past("", tuple(demand), 0, 0),) if demand else ()
+    return schedule(Snapshot(tuple(nodes), tuple(held), queue, past=past))[0]
 
 
 def chosen(nodes, held, asked, demand=()):
@@ -156,15 +158,16 @@ def any_snapshot(seed):
     nodes += [node(model, 8, model=model) for model in ("A100", "T4")]
     shapes = [any_request(dice) for _ in range(12)]
     queue = [Queued(str(n), tuple(dice.choices(shapes, k=dice.choice([1, 1, 3])))) for n in range(150)]
-    return Snapshot(tuple(nodes), (), tuple(queue), tuple(each for run in queue for each in run.requests))
+    return Snapshot(tuple(nodes), (), tuple(queue), past=tuple(Past("", run.requests, 0, 0) for run in queue))
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_long_pass_overfills_nothing_and_splits_no_gang(seed):
     snapshot = any_snapshot(seed)
     placed = []
-    for entry, decision in zip(snapshot.queue, schedule(snapshot), strict=True):
-        if isinstance(decision, Admit):
+    decisions = {decision.owner: decision for decision in schedule(snapshot)}
+    for entry in snapshot.queue:
+        if isinstance(decision := decisions[entry.owner], Admit):
             assert tuple(placement.request for placement in decision.placements) == entry.requests
             placed += decision.placements
     assert placed
@@ -174,7 +177,7 @@ def test_long_pass_overfills_nothing_and_splits_no_gang(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_same_demand_in_any_order_gives_the_same_decisions(seed):
     snapshot = any_snapshot(seed)
-    assert schedule(snapshot) == schedule(replace(snapshot, demand=snapshot.demand[::-1]))
+    assert schedule(snapshot) == schedule(replace(snapshot, past=snapshot.past[::-1]))
 
 
 def test_gang_of_unlike_replicas_that_is_not_refused_at_launch_starts_on_idle_nodes():
@@ -192,7 +195,7 @@ def test_gang_of_unlike_replicas_that_is_not_refused_at_launch_starts_on_idle_no
 def test_gang_that_does_not_fit_leaves_its_room_to_the_next():
     queue = Queued("gang", (request(2),) * 2), Queued("next", (request(2),))
     nodes = node("a", 2), replace(node("b", 2), available=False)
-    assert schedule(Snapshot(nodes, (), queue))[1] == Admit("next", (Placement(request(2), "a", (0, 1)),))
+    assert schedule(Snapshot(nodes, (), queue))[0] == Admit("next", (Placement(request(2), "a", (0, 1)),))
 
 
 def test_benchmark_writes_a_row_for_each_arrival(tmp_path):
