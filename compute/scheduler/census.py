@@ -14,7 +14,7 @@ class GpuCount:
     total: float
     full: float = 0  # free, on nodes none of whose cards is in use
     fragmented: float = 0  # wholly free, on nodes that are partly used
-    shared_free: float = 0  # what is left of cards that are shared
+    shared_free: float = 0  # what is left of cards that are shared or time-sliced
     used: float = 0
     unavailable: float = 0
 
@@ -65,6 +65,8 @@ def in_units(milli: int) -> float:
 
 def _states(room: Room) -> list[str]:
     whole = "full" if all(share == WHOLE for share in room.shares.values()) else "fragmented"
+    if not room.node.delivers(WHOLE):  # even an idle card is to be had only in shares
+        whole = "shared_free"
     states = []
     for card in room.node.cards:
         if not (free := room.shares[card.index]):

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from compute.scheduler.census import in_units
-from compute.scheduler.placement import Room
-from compute.scheduler.values import WHOLE, Node, Placement, Request
+from compute.scheduler.placement import Room, is_model
+from compute.scheduler.values import WHOLE, Card, Node, Placement, Request
 
 NODES_TRIED = 25  # of each model, for runs that have somewhere else to go
 
@@ -41,13 +41,19 @@ def largest_fits(rooms: Iterable[Room]) -> list[Fit]:
     offers: dict[str, dict[int, list[Room]]] = defaultdict(lambda: defaultdict(list))
     for room in open_rooms:
         for model, shares in _free_shares(room).items():
-            share = max(shares) if room.node.shares_cards else 0
-            if milli_gpus := shares.count(WHOLE) * WHOLE or share:
+            if milli_gpus := _largest(room.node, shares):
                 offers[model][milli_gpus].append(room)
     fits = [_fit(model, *max(by_size.items())) for model, by_size in sorted(offers.items())]
     if most := max((room.milli_cpus for room in open_rooms), default=0):
         fits.append(_fit(None, 0, [room for room in open_rooms if room.milli_cpus == most]))
     return fits
+
+
+def _largest(node: Node, shares: list[int]) -> int:
+    share = min(max(shares), node.most_share)
+    if not node.delivers(share):
+        return 0
+    return shares.count(WHOLE) * WHOLE if share == WHOLE else share
 
 
 class _Candidate(NamedTuple):
@@ -69,19 +75,29 @@ def fewest_moves(rooms: Iterable[Room], held: Mapping[str, Sequence[tuple[str, P
         for model, shares in _free_shares(room).items():
             if _is_open(room) and any(shares):
                 spare[model].append((room, sorted(filter(None, shares))))
-        # Others' pods are not ours to move, and a node with a broken card never gets whole.
-        if not node.taken.cards and all(card.usable for card in node.cards):
+        if _can_be_freed(node):
             on_cards = [(owner, placed.request) for owner, placed in held.get(node.name, ()) if placed.cards]
             owners, requests = {owner for owner, _ in on_cards}, [request for _, request in on_cards]
             candidates[node.cards[0].model].append(_Candidate(len(owners), in_use, node, requests))
     return [_cheapest(model, nodes, spare[model]) for model, nodes in sorted(candidates.items())]
 
 
+def _can_be_freed(node: Node) -> bool:
+    """Others' pods are not ours to move, and a node with a broken or time-sliced card never gets whole."""
+    others = node.taken.cards or node.taken.shares
+    return not others and node.delivers(WHOLE) and all(card.usable for card in node.cards)
+
+
 def _cheapest(model: str, candidates: list[_Candidate], spare: Sequence[tuple[Room, list[int]]]) -> Move:
     """Of those whose runs have somewhere to go, if any have."""
     ranked = sorted(candidates, key=lambda each: (each.runs, each.milli_gpus))
     widest = max((len(shares) for _, shares in spare), default=0)
-    hopeful = (each for each in ranked if all(request.card_count <= widest for request in each.requests))
+    card = Card(0, model)  # a node may have others too, such as MIG instances, whose runs cannot come here
+    hopeful = (
+        each
+        for each in ranked
+        if all(request.card_count <= widest and is_model(card, request.gpu_type) for request in each.requests)
+    )
     tried = islice(hopeful, NODES_TRIED)
     found = next((each for each in tried if _have_room(each.requests, spare, each.node.name)), None)
     chosen = found or ranked[0]
@@ -98,12 +114,13 @@ def _have_room(requests: Sequence[Request], spare: Sequence[tuple[Room, list[int
     for request in sorted(requests, key=lambda request: -request.milli_gpus):
         asked, share, count = (request.milli_cpus, request.memory, 1), request.card_share, request.card_count
         for node, shares, rest in left:
-            cards = [index for index, free in enumerate(shares) if free >= share][:count]
-            delivers = len(cards) == count and (share == WHOLE or node.shares_cards)
+            charge = node.charge(share)
+            cards = [index for index, free in enumerate(shares) if free >= charge][:count]
+            delivers = len(cards) == count and node.delivers(share)
             if delivers and all(has >= needs for has, needs in zip(rest, asked, strict=True)):
                 rest[:] = [has - needs for has, needs in zip(rest, asked, strict=True)]
                 for index in cards:
-                    shares[index] -= share
+                    shares[index] -= charge
                 break
         else:
             return False

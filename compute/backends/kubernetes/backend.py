@@ -16,7 +16,8 @@ from accounts.errors import Problem
 from compute.backends.base import Handle, Observation, StartRefused, Workload, workload_changed
 from compute.backends.kubernetes import manifests
 from compute.backends.kubernetes.api import Api, Object, Rejected
-from compute.backends.kubernetes.inventory import ClusterNode, ForeignPod, nodes_matching
+from compute.backends.kubernetes.foreign import ForeignPod
+from compute.backends.kubernetes.inventory import ClusterNode, nodes_matching
 from compute.backends.kubernetes.manifests import CLUSTER_LABEL, WORKLOAD_LABEL, namespace_of
 from compute.backends.kubernetes.mirror import Mirror
 from compute.backends.kubernetes.statuses import has_exited, is_running, is_waiting, observation_of
@@ -130,7 +131,9 @@ class KubernetesBackend:
 
     def inventory(self, node_selector: Mapping[str, str]) -> Sequence[Node]:
         self._foreign_pods.begin()
-        return nodes_matching(node_selector, self._nodes.read(), self._foreign_pods.read())
+        self._nodes.begin()
+        ours = [card for pod in self._pods.read() for card in manifests.cards_of(pod)]
+        return nodes_matching(node_selector, self._nodes.read(), self._foreign_pods.read(), ours)
 
     def node_labels(self) -> dict[str, dict[str, str]]:
         return {node.name: node.labels for node in self._nodes.read()}
@@ -175,8 +178,8 @@ class KubernetesBackend:
             raise self._api.outage(str(rejection)) from None
 
     def _attempt_objects(self, workload: Workload) -> list[Object]:
-        resources = {node.name: node.gpu_resource for node in self._nodes.read()}
-        return manifests.attempt_objects(workload, self._id, resources)
+        gpus = {node.name: node.gpus for node in self._nodes.read()}
+        return manifests.attempt_objects(workload, self._id, gpus)
 
     def _prepare_namespace(self, handle: Handle) -> None:
         namespace = namespace_of(handle)

@@ -6,15 +6,18 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from compute.backends.base import Handle, RegistryLogin, ReplicaPlan, Workload
+from compute.backends.base import Handle, RegistryLogin, ReplicaPlan, StartRefused, Workload
 from compute.backends.kubernetes.api import Object
-from compute.backends.kubernetes.inventory import GPU_RESOURCES
+from compute.backends.kubernetes.gpus import GPU_TAINTS, Ask, Gpus
+from compute.backends.kubernetes.gpus.contract import whole_number
 from runyard.agent.bundle import build_zipapp
 
 CLUSTER_LABEL = "runyard.io/cluster"  # tells our objects from another installation's
 WORKLOAD_LABEL = "runyard.io/workload"
 ORGANIZATION_LABEL = "runyard.io/organization"
 REPLICA_ANNOTATION = "runyard.io/replica"
+CARDS_ANNOTATION = "runyard.io/cards"  # NODE/INDEX,INDEX
+OPEN_CHOICE_ANNOTATION = "runyard.io/open-choice"  # on a pod whose node the cluster chooses
 # The agent sees it as a file. Deleting the pod would send TERM too, but a kubelet never shortens the grace
 # that came with it, so a replica that then hung could not be killed.
 STOP_ANNOTATION = "runyard.io/stop"
@@ -43,6 +46,12 @@ def namespace_of(handle: Handle) -> str:
 
 def pod_name(handle: Handle, rank: int) -> str:
     return f"{handle.id}-{rank}"
+
+
+def cards_of(pod: Object) -> list[tuple[str, int]]:
+    """Those on which one of our pods was placed, each with its node."""
+    node, _, indexes = pod["metadata"].get("annotations", {}).get(CARDS_ANNOTATION, "").partition("/")
+    return [(node, index) for index in map(whole_number, indexes.split(",")) if index is not None]
 
 
 def _object(
@@ -84,8 +93,8 @@ def organization_objects(handle: Handle) -> list[Object]:
     ]
 
 
-def attempt_objects(workload: Workload, cluster_id: str, gpu_resources: Mapping[str, str]) -> list[Object]:
-    """The Service, the Secret, then the pods. `gpu_resources` is by node."""
+def attempt_objects(workload: Workload, cluster_id: str, gpus: Mapping[str, Gpus]) -> list[Object]:
+    """The Service, the Secret, then the pods. `gpus` is by node."""
     labels = {
         CLUSTER_LABEL: cluster_id,
         WORKLOAD_LABEL: workload.id,
@@ -98,19 +107,7 @@ def attempt_objects(workload: Workload, cluster_id: str, gpu_resources: Mapping[
     }
     secrets = {f"token-{replica.rank}": replica.token for replica in workload.replicas}
     secrets[".dockerconfigjson"] = _docker_config(workload.logins)
-    pods = [
-        _object(
-            "Pod",
-            pod_name(workload, replica.rank),
-            metadata={
-                "labels": labels,
-                "annotations": {REPLICA_ANNOTATION: replica.name},
-                "finalizers": [FINALIZER],
-            },
-            spec=_pod_spec(workload, replica, gpu_resources.get(replica.placement.node, "nvidia.com/gpu")),
-        )
-        for replica in workload.replicas
-    ]
+    pods = [_pod(workload, replica, labels, _ask(workload, replica, gpus)) for replica in workload.replicas]
     secret = {"type": "kubernetes.io/dockerconfigjson", "immutable": True, "stringData": secrets}
     return [
         _object("Service", workload.id, metadata={"labels": labels}, spec=service),
@@ -126,9 +123,37 @@ def _docker_config(logins: Iterable[RegistryLogin]) -> str:
     return json.dumps({"auths": auths})
 
 
-def _pod_spec(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Object:
+def _ask(workload: Workload, replica: ReplicaPlan, gpus: Mapping[str, Gpus]) -> Ask:
+    placement = replica.placement
+    if workload.open_choice:
+        limits = {workload.open_choice.gpu_resource: placement.request.card_count}
+        return Ask(limits, {OPEN_CHOICE_ANNOTATION: "true"})
+    if not placement.cards:
+        return Ask()
+    ask = gpus[placement.node].ask(placement) if placement.node in gpus else None
+    if ask is None:
+        raise StartRefused(f"The node {placement.node} no longer has the GPUs chosen for {replica.name}.")
+    cards = f"{placement.node}/{','.join(map(str, placement.cards))}"
+    return Ask(ask.limits, {**ask.annotations, CARDS_ANNOTATION: cards})
+
+
+def _pod(workload: Workload, replica: ReplicaPlan, labels: Mapping[str, str], ask: Ask) -> Object:
+    annotations = {REPLICA_ANNOTATION: replica.name, **ask.annotations}
+    metadata = {"labels": labels, "annotations": annotations, "finalizers": [FINALIZER]}
+    spec = _pod_spec(workload, replica, ask) | _choice_of_node(workload, replica)
+    return _object("Pod", pod_name(workload, replica.rank), metadata=metadata, spec=spec)
+
+
+def _choice_of_node(workload: Workload, replica: ReplicaPlan) -> Object:
+    if workload.open_choice:
+        return {"nodeSelector": dict(workload.open_choice.node_selector)}
     # Not nodeName, which skips the cluster's own scheduler and which HAMi refuses.
     node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [replica.placement.node]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [node]}}
+    return {"affinity": {"nodeAffinity": required}}
+
+
+def _pod_spec(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
     stop = {"path": "stop", "fieldRef": {"fieldPath": f"metadata.annotations['{STOP_ANNOTATION}']"}}
     bundle = [{"configMap": {"name": _agent()["metadata"]["name"]}}, {"downwardAPI": {"items": [stop]}}]
     return {
@@ -140,12 +165,9 @@ def _pod_spec(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Ob
         "terminationGracePeriodSeconds": workload.stop_grace + _UPLOAD_SECONDS,
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
         "imagePullSecrets": [{"name": workload.id}] if workload.logins else [],
-        "affinity": {
-            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [node]}}
-        },
         # A GPU node is in the group because an admin put it there, for runs without a GPU too.
-        "tolerations": [{"key": key, "operator": "Exists"} for key in GPU_RESOURCES],
-        "containers": [_container(workload, replica, gpu_resource)],
+        "tolerations": [{"key": key, "operator": "Exists"} for key in GPU_TAINTS],
+        "containers": [_container(workload, replica, ask)],
         "volumes": [
             {"name": "bundle", "projected": {"sources": bundle}},
             {"name": "agent", "emptyDir": {}},
@@ -155,9 +177,9 @@ def _pod_spec(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Ob
     }
 
 
-def _container(workload: Workload, replica: ReplicaPlan, gpu_resource: str) -> Object:
+def _container(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
     request = replica.placement.request
-    limits = {gpu_resource: request.card_count, "memory": request.memory}
+    limits = {**ask.limits, "memory": request.memory}
     limits = {name: amount for name, amount in limits.items() if amount}
     variables = {
         "RUNYARD_AGENT_URL": workload.server_url,

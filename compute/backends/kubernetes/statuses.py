@@ -11,7 +11,7 @@ from kubernetes.utils.quantity import parse_quantity
 from compute.backends.base import Mishap, Observation
 from compute.backends.kubernetes.api import Object
 from compute.backends.kubernetes.inventory import ClusterNode
-from compute.backends.kubernetes.manifests import NO_PYTHON
+from compute.backends.kubernetes.manifests import NO_PYTHON, OPEN_CHOICE_ANNOTATION
 
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 # What registries and containerd say when trying again will not help, and what it means.
@@ -28,6 +28,7 @@ _DISRUPTIONS = {
     "DeletionByTaintManager": "its pod was evicted because its node became unfit",
 }
 _MAX_QUOTE = 400
+NEW_NODE_MINUTES = 15  # how long an autoscaler gets to start a node
 
 
 def has_exited(pod: Object) -> bool:
@@ -45,6 +46,15 @@ def is_waiting(pod: Object) -> bool:
 
 def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
     """`node` is the pod's own, if it is bound to one that still exists."""
+    observation = _progress(pod, node, events)
+    return replace(observation, node=pod["spec"].get("nodeName")) if _is_open_choice(pod) else observation
+
+
+def _is_open_choice(pod: Object) -> bool:
+    return OPEN_CHOICE_ANNOTATION in pod["metadata"].get("annotations", {})
+
+
+def _progress(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
     disruption = _disruption(pod)
     if has_exited(pod):
         return _exit(pod, disruption)
@@ -147,8 +157,14 @@ def _unscheduled(pod: Object) -> Observation:
         return Observation(message=f"Kubernetes has not placed it yet ({why})" if held else None)
     # The rest is about preemption, and about the nodes to which we did not pin it.
     said = _quote(re.split(r"\. (no new claims|preemption:)", condition.get("message", ""))[0])
-    message = f"Kubernetes cannot place it on the node that was chosen for it ({said})"
-    return _patiently(_time(condition["lastTransitionTime"]), Mishap.UNSCHEDULABLE, message)
+    since = _time(condition["lastTransitionTime"])
+    if not _is_open_choice(pod):
+        message = f"Kubernetes cannot place it on the node that was chosen for it ({said})"
+        return _patiently(since, Mishap.UNSCHEDULABLE, message)
+    if timezone.now() - since <= timedelta(minutes=NEW_NODE_MINUTES):
+        return Observation(message=f"it waits for the cluster to start a node ({said})")
+    message = f"the cluster started no node for it in {NEW_NODE_MINUTES} minutes ({said})"
+    return Observation(True, None, Mishap.UNSCHEDULABLE, message)
 
 
 def _not_begun(pod: Object, events: list[Object]) -> Observation:

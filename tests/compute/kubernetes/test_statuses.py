@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from compute.backends.kubernetes.inventory import ClusterNode
+from compute.backends.kubernetes.manifests import OPEN_CHOICE_ANNOTATION
 from compute.backends.kubernetes.statuses import observation_of
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
@@ -15,10 +16,11 @@ def ago(minutes):
     return (timezone.now() - timedelta(minutes=minutes)).isoformat()
 
 
-def observed(status, *events, node="a"):
+def observed(status, *events, node="a", annotations=None):
     """Of a pod that is ten minutes old. `events` are (minutes ago, reason, type), oldest first."""
     spec = {"containers": [{"name": "replica", "image": "big", "resources": {}}], "nodeName": node}
-    pod = {"metadata": {"creationTimestamp": ago(10)}, "spec": spec, "status": status}
+    metadata = {"creationTimestamp": ago(10), "annotations": annotations or {}}
+    pod = {"metadata": metadata, "spec": spec, "status": status}
     listed = [
         {
             "metadata": {"resourceVersion": number, "creationTimestamp": ago(age)},
@@ -69,3 +71,20 @@ def test_old_pod_fails_only_for_a_fault_that_has_lasted(status, events, cause, w
 
 def test_pod_that_no_scheduler_takes_says_so():
     assert "no scheduler has taken it" in observed({"phase": "Pending"}, node=None).message
+
+
+@pytest.mark.parametrize(
+    ("annotations", "minutes", "cause", "words"),
+    [
+        ({}, 2, "unschedulable", "the node that was chosen for it"),
+        ({OPEN_CHOICE_ANNOTATION: "true"}, 14, None, "it waits for the cluster to start a node"),
+        ({OPEN_CHOICE_ANNOTATION: "true"}, 16, "unschedulable", "started no node for it in 15 minutes"),
+    ],
+)
+def test_pod_waits_longer_for_a_node_that_the_cluster_may_start(annotations, minutes, cause, words):
+    said = "0/1 nodes are available: 1 Insufficient cpu"
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    condition |= {"lastTransitionTime": ago(minutes), "message": f"{said}. preemption: not helpful"}
+    found = observed({"conditions": [condition]}, node=None, annotations=annotations)
+    assert (found.ended, found.cause, found.node) == (cause is not None, cause, None)
+    assert found.message.endswith(f"{words} ({said})")
