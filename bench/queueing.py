@@ -2,8 +2,8 @@
 
 Usage: python -m bench.queueing TRACE.csv [NODES]
 
-TRACE.csv has the columns submission_time (s), duration (s) and num_gpu. There are NODES nodes of 8 GPUs, 16 by
-default. A job of more than 8 GPUs takes whole nodes.
+TRACE.csv has the columns submission_time (s), duration (s) and num_gpu. There are NODES nodes of 8 GPUs,
+16 by default. A job of more than 8 GPUs takes whole nodes.
 """
 
 import csv

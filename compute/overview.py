@@ -11,9 +11,9 @@ from math import inf
 from compute.backends.base import Unreachable
 from compute.lookups import ClusterUnreachable
 from compute.membership import nodes_of
-from compute.models import Allocation, QueueEntry, ResourceGroup
-from compute.queue import in_turn, waits_in
-from compute.scheduler import Placement, Request
+from compute.models import QueueEntry, ResourceGroup
+from compute.queue import in_turn, placements_in, waits_in
+from compute.scheduler import Placement
 from compute.scheduler.census import CardState, GpuCount, card_states, count_rooms
 from compute.scheduler.headroom import Fit, Move, fewest_moves, largest_fits
 from compute.scheduler.placement import Room, rooms_left
@@ -83,10 +83,8 @@ def overview_of(group: ResourceGroup) -> Overview:
     except Unreachable as outage:
         raise ClusterUnreachable.because(str(outage)) from None
     held = defaultdict(list)
-    # Of the whole cluster, since a node may change groups. Plain rows, since there may be thousands.
-    allocations = Allocation.objects.filter(group__cluster=group.cluster_id).order_by("pk")
-    for owner, request, node, cards in allocations.values_list("owner", "request", "node", "cards"):
-        held[node].append((owner, Placement(Request(**request), node, tuple(cards))))
+    for owner, placement in placements_in(group.cluster_id):
+        held[placement.node].append((owner, placement))
     placements = [placement for on_node in held.values() for _, placement in on_node]
     return Overview(group, list(rooms_left(nodes, placements).values()), dict(held))
 

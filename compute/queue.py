@@ -1,61 +1,78 @@
 """A group's queue and allocations: the database side of the scheduler."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
-from datetime import datetime
+from functools import lru_cache
 from math import inf
+from typing import Any
 
 import orjson
 from django.db import transaction
-from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from compute.models import Allocation, Forecast, QueueEntry, ResourceGroup, Usage
 from compute.scheduler import Admit, Node, Past, Placement, Queued, Request, Running, Snapshot, Wait
 from compute.scheduler.values import REMEMBERED
 
+_TERMS = "owner", "project_id", "priority", "time_left", "grace", "min_slice"
+_TIMES = "started_at", "running_at", "leaving_at"
+
 
 def snapshot_of(group: ResourceGroup, nodes: Sequence[Node]) -> Snapshot:
-    now = timezone.now()
+    """From plain rows, since there may be thousands of each kind and it is taken twice a second."""
+    now = timezone.now().timestamp()
     placements = defaultdict(list)
     # Of the whole cluster, since a node may change groups while runs are on it.
-    allocations = Allocation.objects.filter(group__cluster=group.cluster_id).order_by("pk")
-    for owner, request, node, cards in allocations.values_list("owner", "request", "node", "cards"):
-        placements[owner].append(Placement(Request(**request), node, tuple(cards)))
+    for owner, placement in placements_in(group.cluster_id):
+        placements[owner].append(placement)
     usages = Usage.objects.filter(group=group)
-    live = usages.filter(ended_at=None).defer("tags", "requests", "price_per_hour").order_by("pk")
-    running = [_running(each, held, now) for each in live if (held := placements.pop(each.owner, None))]
+    live = usages.filter(ended_at=None).order_by("pk").values_list(*_TERMS, *_TIMES, named=True)
+    running = [_running(row, held, now) for row in live if (held := placements.pop(row.owner, None))]
     ended = usages.filter(ended_at__isnull=False).order_by("-ended_at")[:REMEMBERED]
-    past = (
-        Past(project, tuple(Request(**each) for each in requests), since.timestamp(), until.timestamp())
-        for project, requests, since, until in ended.values_list(
-            "project", "requests", "started_at", "ended_at"
-        )
-        if until
-    )
+    past = ended.values_list("project", _as_text("requests"), "started_at", "ended_at")
     waits = waits_in(group.pk)
-    entries = in_turn(group.pk).defer("tags", "price_per_hour", "since", "turn")
+    entries = in_turn(group.pk).annotate(text=_as_text("requests")).values_list(*_TERMS, "text", named=True)
     return Snapshot(
         tuple(nodes),
         held=tuple(placement for held in placements.values() for placement in held),
-        queue=tuple(queued_from(entry, waits.get(entry.owner)) for entry in entries),
+        queue=tuple(queued_from(row, _requests(row.text), waits.get(row.owner)) for row in entries),
         running=tuple(running),
-        past=tuple(past),
+        past=tuple(Past(who, _requests(text), a.timestamp(), b.timestamp()) for who, text, a, b in past),
         quotas={quota.project_id: quota.value for quota in group.quotas.all()},
-        now=now.timestamp(),
+        now=now,
     )
+
+
+def placements_in(cluster_id: str) -> Iterator[tuple[str, Placement]]:
+    """Each with its owner."""
+    allocations = Allocation.objects.filter(group__cluster=cluster_id).order_by("pk")
+    for owner, request, node, cards in allocations.values_list(
+        "owner", _as_text("request"), "node", _as_text("cards")
+    ):
+        yield owner, Placement(_requests(f"[{request}]")[0], node, tuple(orjson.loads(cards)))
+
+
+def _as_text(field: str) -> Cast:
+    return Cast(field, TextField())
+
+
+@lru_cache(maxsize=2048)
+def _requests(text: str) -> tuple[Request, ...]:
+    return tuple(Request(**request) for request in orjson.loads(text))
 
 
 def in_turn(group_id: str) -> QuerySet[QueueEntry]:
     return QueueEntry.objects.filter(group=group_id).order_by(Coalesce("turn", "since"), "pk")
 
 
-def queued_from(entry: QueueEntry, last: Wait | None = None) -> Queued:
+def queued_from(entry: Any, requests: tuple[Request, ...], last: Wait | None = None) -> Queued:
+    """`entry` is a QueueEntry, or a row with its terms."""
     return Queued(
         entry.owner,
-        entry.replica_requests,
+        requests,
         entry.priority,
         entry.project_id or "",
         duration=_or_never(entry.time_left) + entry.grace,
@@ -65,8 +82,8 @@ def queued_from(entry: QueueEntry, last: Wait | None = None) -> Queued:
     )
 
 
-def _running(usage: Usage, placements: Sequence[Placement], now: datetime) -> Running:
-    began = (usage.running_at or now).timestamp()
+def _running(usage: Any, placements: Sequence[Placement], now: float) -> Running:
+    began = usage.running_at.timestamp() if usage.running_at else now
     told = usage.leaving_at.timestamp() if usage.leaving_at else inf
     return Running(
         usage.owner,

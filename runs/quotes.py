@@ -77,7 +77,8 @@ class Trial:
         return Fleet(rooms_left((node for node in self.nodes if node.available), self.snapshot.placements))
 
     def entry(self, spec: JobSpec) -> Queued:
-        return queued_from(QueueEntry(owner=JOINING, project=self.project, **terms_of(spec)))
+        entry = QueueEntry(owner=JOINING, project=self.project, **terms_of(spec))
+        return queued_from(entry, entry.replica_requests)
 
     def why_never(self, spec: JobSpec) -> str | None:
         entry = self.entry(spec)

@@ -14,10 +14,21 @@ from compute.scheduler.preemption import Plan, Preemption
 from compute.scheduler.quotas import Accounts, Claim
 from compute.scheduler.reasons import AWAY, KEPT, counted, impossibility, shortage
 from compute.scheduler.timeline import FOREIGN, Timeline
-from compute.scheduler.values import Admit, Card, Decision, Evict, Node, Queued, Request, Snapshot, Wait
+from compute.scheduler.values import (
+    Admit,
+    Card,
+    Decision,
+    Evict,
+    Node,
+    Placement,
+    Queued,
+    Request,
+    Snapshot,
+    Wait,
+)
 
 ESTIMATED = 200  # runs without a reservation that are told when they should start
-MOST_LOOKS = 12_000  # for those estimates, which on a large group makes them fewer
+MOST_LOOKS = 25_000  # for those estimates, which on a large group makes them fewer
 MOST_BLOCKERS = 10
 
 Pool = frozenset[str]  # the GPU models that a run could use
@@ -90,13 +101,16 @@ class _Pass:
         elif hindrance := self._accounts.hinder(entry):
             self._waiters.append(_Waiter(entry, hindrance.message, "", hindrance.until, hindrance.blockers))
         elif placements := self._floor.place(entry.requests, entry.duration):
-            self._decisions.append(Admit(entry.owner, placements))
-            self._accounts.charge(entry)
-            self._timeline.hold(entry.owner, placements, self._now + entry.duration)
-        else:
-            self._waiters.append(self._wait_for_room(entry))
+            self._admit(entry, placements)
+        elif waiter := self._wait_for_room(entry):
+            self._waiters.append(waiter)
 
-    def _wait_for_room(self, entry: Queued) -> _Waiter:
+    def _admit(self, entry: Queued, placements: tuple[Placement, ...]) -> None:
+        self._decisions.append(Admit(entry.owner, placements))
+        self._accounts.charge(entry)
+        self._timeline.hold(entry.owner, placements, self._now + entry.duration)
+
+    def _wait_for_room(self, entry: Queued) -> _Waiter | None:
         pool, claim = self._pool(entry.requests), self._accounts.claim_of(entry)
         line = entry.project, entry.priority, pool
         waiter = _Waiter(entry, leads=line not in self._lines)
@@ -108,6 +122,12 @@ class _Pass:
             return waiter
 
         slot = self._timeline.earliest(entry.requests)
+        if slot and not any(slot.steps.values()) and slot.steps.keys().isdisjoint(self._floor.reserved):
+            # A tight packing of unlike replicas, which the fleet missed.
+            self._floor.take(slot.placements)
+            self._admit(entry, slot.placements)
+            self._heads = {each: owner for each, owner in self._heads.items() if owner != entry.owner}
+            return None
         if plan and not (slot and slot.start <= plan.start):
             self._preempt(plan, claim)
             waiter.made_room = plan.at <= self._now

@@ -1,7 +1,7 @@
 """EASY backfill: a run may pass one that has a reservation only if it does not delay it."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from math import inf
 
 from compute.scheduler.fleet import Fleet
@@ -56,6 +56,11 @@ class Floor:
         if not placements:
             self._refused.add((requests, end))
         return placements
+
+    def take(self, placements: Iterable[Placement]) -> None:
+        """On nodes that are not reserved."""
+        for placement in placements:
+            self._fleet.change(self._fleet.rooms[placement.node].without(placement))
 
     def without_reservations(self) -> Fleet:
         """For the end of a pass."""

@@ -91,7 +91,9 @@ class Fleet:
             return None
         placed: dict[int, Placement] = {}
         before: dict[int, Room] = {}
-        for position, request in sorted(enumerate(requests), key=lambda pair: pair[1].size, reverse=True):
+        for position, request in sorted(
+            enumerate(requests), key=lambda pair: pair[1].difficulty, reverse=True
+        ):
             costs = costs_of(request)
             if apart:
                 costs = costs.copy()

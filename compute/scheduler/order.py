@@ -30,12 +30,16 @@ def _shared_fairly(
     entries: Sequence[Queued], standing: dict[str, float], size: Size, now: float
 ) -> Iterator[Queued]:
     lines: dict[str, deque[tuple[int, Queued]]] = defaultdict(deque)
+    later: dict[str, list[float]] = defaultdict(list)  # since when each project's overdue runs have led
     overdue = []
-    for turn, entry in enumerate(entries):
-        if entry.leads_since is not None and now - entry.leads_since >= PATIENCE:
-            overdue.append((entry.leads_since, turn, entry))
-        else:
-            lines[entry.project].append((turn, entry))
+    for turn, entry in reversed(list(enumerate(entries))):
+        if (since := entry.leads_since) is not None:
+            later[entry.project] += [since] if now - since >= PATIENCE else []
+            # One that falls overdue takes along the earlier ones that led for other GPUs, and so passes none.
+            if taking := [each for each in later[entry.project] if since <= each + PATIENCE]:
+                overdue.append((min(taking), turn, entry))
+                continue
+        lines[entry.project].appendleft((turn, entry))
     for _, _, entry in sorted(overdue):
         standing[entry.project] += size(entry.requests)
         yield entry

@@ -15,6 +15,7 @@ def is_model(card: Card, gpu_type: str | None) -> bool:
     """`A100-80G` names an "NVIDIA A100-SXM4-80GB", and `A10` does not. `A10|T4` names either.
 
     A MIG instance is no whole card, so only a type with MIG or its profile, such as `1g.5gb`, names it.
+    So it is with AMD's partitions.
     """
     return _names(gpu_type or "", card.model)
 
@@ -22,11 +23,10 @@ def is_model(card: Card, gpu_type: str | None) -> bool:
 @lru_cache(maxsize=4096)
 def _names(gpu_type: str, model: str) -> bool:
     choices = [words for choice in gpu_type.split("|") if (words := _words(choice))]
-    card, is_instance, profile = model.lower().partition("-mig-")
-    if is_instance:
-        marks = {"mig", *_words(profile.partition(".")[0])}
+    if part := re.search(r"-(mig|partition)-([^.]*)", model.lower()):
+        marks = {part[1], *_words(part[2])}
         return any(words & marks and words <= _words(model) for words in choices)
-    return not choices or any(words <= _words(card) for words in choices)
+    return not choices or any(words <= _words(model) for words in choices)
 
 
 def _words(model: str) -> set[str]:

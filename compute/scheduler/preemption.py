@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from math import inf
 
+from compute.scheduler.lane import Hastening
 from compute.scheduler.quotas import Accounts, Claim
-from compute.scheduler.timeline import Hastening, Timeline
+from compute.scheduler.timeline import Timeline
 from compute.scheduler.values import Queued, Request, Running, Snapshot
 
-MOST_LOOKS = 30_000  # in one pass. Runs further down the queue get their turn as it moves.
+MOST_LOOKS = 70_000  # at nodes, in one pass. Runs further down the queue get their turn as it moves.
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,27 @@ class Preemption:
 
     def plan(self, entry: Queued, claim: Claim, timeline: Timeline, reserved: Collection[str]) -> Plan | None:
         """Leaves out reserved nodes, since room made there would go to a run that is ahead."""
-        if not self._preemptible or self._looks > MOST_LOOKS:
+        if not self._preemptible or self._looks + timeline.looks > MOST_LOOKS:
             return None
         hastening = self._hastening(entry, claim)
         if hastening is None or (entry.requests, hastening) in self._hopeless:
             return None
-        before = timeline.looks
         slot = timeline.earliest(entry.requests, reserved, hastening)
-        self._looks += timeline.looks - before
         if slot is None or slot.start == inf:
             self._hopeless.add((entry.requests, hastening))
             return None
         staying = (owner for owner in slot.blockers if owner in hastening.ends and owner not in self.leaving)
         victims = tuple(run for owner in staying if (run := self._preemptible[owner]).ends_at > slot.start)
-        return Plan(slot.start, victims) if victims else None
+        # Their graces differ, and one may be on several nodes, so the newcomer may not need them all.
+        at = slot.start
+        while victims:
+            ends = Hastening({victim.owner: at + victim.grace for victim in victims})
+            if not (slot := timeline.earliest(entry.requests, reserved, ends)):
+                return None
+            if all(victim.owner in slot.blockers for victim in victims):
+                return Plan(at, victims)
+            victims = tuple(victim for victim in victims if victim.owner in slot.blockers)
+        return None
 
     def reclaims(self, claim: Claim, victim: Running) -> bool:
         return claim is Claim.ENTITLED and victim.owner in self._accounts.borrowers
@@ -61,7 +69,7 @@ class Preemption:
                 for owner, run in self._preemptible.items()
                 if self._yields(run, entry, claim)
             }
-            self._looks += len(self._preemptible) // 20
+            self._looks += len(self._preemptible) // 4
             # Those that are leaving come before any new victim.
             hastening = Hastening(ends | dict.fromkeys(self.leaving, self._now - 1))
             self._hastenings[key] = self._alike.setdefault(frozenset(ends), hastening) if ends else None

@@ -61,7 +61,7 @@ def impossibility(requests: Sequence[Request], empty: Fleet) -> str:
 
 
 def shortage(requests: Sequence[Request], fleet: Fleet, suffix: str = " free") -> str:
-    largest = max(requests, key=lambda request: request.size)
+    largest = max(requests, key=lambda request: request.difficulty)
     alike = requests.count(largest)
     # Replicas of unlike GPU types do not draw on the same cards.
     rivals = [request for request in requests if request.gpu_type == largest.gpu_type]

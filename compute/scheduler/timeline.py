@@ -1,13 +1,12 @@
 """When each node will have room, if every run takes its whole time limit."""
 
 import heapq
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import NamedTuple
 
+from compute.scheduler.lane import Hastening, Hold, Lane
 from compute.scheduler.placement import NOTHING, Room, Rooms, charged, empty_rooms
 from compute.scheduler.values import WHOLE, Node, Placement, Request, Running
 
@@ -16,103 +15,12 @@ OVERDUE = 60  # a run that should have ended by now is given so many seconds mor
 FOREIGN, ANOTHER_GROUP = "foreign", "another-group"
 
 
-class Hold(NamedTuple):
-    until: float
-    priority: float
-    since: float
-    weight: float  # how much of a run has to end for this to be free
-    owner: str
-    placement: Placement | None  # None for the pods that we did not start
-
-    @property
-    def order(self) -> tuple[float, ...]:
-        """Without a limit the oldest comes first, so that a newer run never joins what a waiter waits for.
-
-        Of those that are to end together, as in a preemption, the lowest in priority and then the newest.
-        """
-        return (inf, self.since) if self.until == inf else (self.until, self.priority, -self.since)
-
-
 @dataclass(frozen=True)
 class Slot:
     start: float  # infinite if it waits for work that has no time limit
-    placements: tuple[Placement, ...]
+    placements: tuple[Placement, ...]  # in the order of the requests
     blockers: tuple[str, ...]
     steps: dict[str, int]  # by node, how many holds end first
-
-
-@dataclass(frozen=True, eq=False)
-class Hastening:
-    """Earlier ends for some runs, by owner."""
-
-    ends: Mapping[str, float]
-
-
-class Lane:
-    """One node from the time `at` on. Its holds are in the order in which they end."""
-
-    def __init__(self, node: Node, at: float, holds: Iterable[Hold], beside_others: Room | None) -> None:
-        self.node, self.at, self.holds, self._beside_others = node, at, list(holds), beside_others
-        self.booked_by: str | None = None
-        self.changed()
-
-    def changed(self) -> None:
-        self._rooms: list[Room] = []
-        self.memo: dict[Request, tuple[float, float, int] | None] = {}
-        self._hastened: dict[Hastening, Lane] = {}
-
-    @property
-    def rooms(self) -> list[Room]:
-        """After no hold has ended, after one, and so on."""
-        if not self._rooms:
-            self.holds.sort(key=lambda hold: hold.order)
-            self._rooms = [Room.of(self.node)]
-            for hold in reversed(self.holds):
-                self._rooms.append(self._with(self._rooms[-1], hold))
-            self._rooms.reverse()
-        return self._rooms
-
-    def _with(self, room: Room, hold: Hold) -> Room:
-        if hold.placement:
-            return room.without(hold.placement)
-        assert self._beside_others, "they end last, so they are taken from an empty node"
-        return self._beside_others
-
-    def first_room(self, request: Request, beside: Sequence[Placement]) -> tuple[float, float, int] | None:
-        """The time, the weight of what ends just then, and the number of holds that have ended."""
-        if not beside and request in self.memo:
-            return self.memo[request]
-        rooms, found = self.rooms, None
-        step = bisect_left(rooms, True, key=lambda room: room.less(beside).takes(request))
-        if step < len(rooms):
-            time = max(self.at, self.holds[step - 1].until) if step else self.at
-            found = time, sum(hold.weight for hold in self.holds[:step] if hold.until == time), step
-        if not beside:
-            self.memo[request] = found
-        return found
-
-    def needed(self, step: int, requests: Sequence[Request]) -> list[Hold]:
-        """Of the first holds, those that are really in the way. The dearest are spared first."""
-        ending, staying = self.holds[:step], self.holds[step:]
-        for hold in reversed(self.holds[:step]):
-            room = Room.of(self.node)
-            for each in sorted([hold, *staying], key=lambda each: each.placement is not None):
-                room = self._with(room, each)
-            if room.takes_all(requests):
-                ending.remove(hold)
-                staying.append(hold)
-        return ending
-
-    def hastened(self, hastening: Hastening) -> "Lane":
-        if hastening not in self._hastened:
-            holds = [_by(hold, hastening.ends.get(hold.owner, inf)) for hold in self.holds]
-            same = holds == self.holds
-            self._hastened[hastening] = self if same else Lane(self.node, self.at, holds, self._beside_others)
-        return self._hastened[hastening]
-
-
-def _by(hold: Hold, time: float) -> Hold:
-    return hold._replace(until=time) if time < hold.until else hold
 
 
 class Timeline:
@@ -120,7 +28,7 @@ class Timeline:
         self, nodes: Sequence[Node], held: Iterable[Placement], running: Iterable[Running], now: float
     ) -> None:
         self._now = now
-        self.looks = 0  # at a node, for a request that is new to it: the measure of the work done
+        self.looks = 0  # at a node: the measure of the work done
         holds: dict[str, list[Hold]] = defaultdict(list)
         for placement in held:
             holds[placement.node].append(Hold(inf, 0, -inf, WHOLE**2, ANOTHER_GROUP, placement))
@@ -138,15 +46,24 @@ class Timeline:
     ) -> Slot | None:
         lanes = [lane for name, lane in self._lanes.items() if name not in avoiding]
         lanes = [lane.hastened(hastening) for lane in lanes] if hastening else lanes
+        # Replicas that differ can get in each other's way, so a second order is tried.
+        shapes = sorted(dict.fromkeys(requests), key=lambda each: each.difficulty, reverse=True)
+        orders = [shapes, shapes[::-1]] if len(shapes) > 1 else [shapes]
+        slots = (self._fill(lanes, requests, order) for order in orders)
+        return min(filter(None, slots), key=lambda slot: slot.start, default=None)
+
+    def _fill(
+        self, lanes: Sequence[Lane], requests: Sequence[Request], order: Sequence[Request]
+    ) -> Slot | None:
         placed: dict[int, list[Placement]] = defaultdict(list)
         steps: dict[int, int] = {}
         start = -inf
-        for request in sorted(dict.fromkeys(requests), key=lambda each: each.size, reverse=True):
-            self.looks += sum(request not in lane.memo for lane in lanes) + len(lanes) // 20
+        for request in order:
+            self.looks += len(lanes)
             offers = [
-                (*room[:2], row in placed, row, room[2])
+                (room[0], room[1], row in placed, row, room[2])
                 for row, lane in enumerate(lanes)
-                if (room := lane.first_room(request, placed.get(row, ())))
+                if (room := lane.first_room(request, placed.get(row, ()), steps.get(row, 0)))
             ]
             heapq.heapify(offers)
             for _ in range(requests.count(request)):
@@ -159,14 +76,17 @@ class Timeline:
                 cards = lane.rooms[step].less(placed[row]).cards_for(request)
                 cards.sort(key=lane.rooms[0].shares.__getitem__)
                 placed[row].append(Placement(request, lane.node.name, tuple(cards[: request.card_count])))
-                if room := lane.first_room(request, placed[row]):
+                if room := lane.first_room(request, placed[row], step):
                     heapq.heappush(offers, (*room[:2], True, row, room[2]))
         blockers: list[str] = []
         for row, step in steps.items():
             lane = lanes[row]
             blockers += [hold.owner for hold in lane.needed(step, [each.request for each in placed[row]])]
             blockers += [lane.booked_by] if lane.booked_by else []
-        placements = tuple(placement for row in steps for placement in placed[row])
+        by_request = defaultdict(list)
+        for placement in (placement for row in steps for placement in placed[row]):
+            by_request[placement.request].append(placement)
+        placements = tuple(by_request[request].pop() for request in requests)
         by_node = {lanes[row].node.name: step for row, step in steps.items()}
         return Slot(start, placements, tuple(dict.fromkeys(blockers)), by_node)
 
@@ -192,7 +112,7 @@ class Timeline:
     def hasten(self, run: Running, end: float) -> None:
         for name in {placement.node for placement in run.placements} & self._lanes.keys():
             lane = self._lanes[name]
-            lane.holds = [_by(hold, end) if hold.owner == run.owner else hold for hold in lane.holds]
+            lane.holds = [hold.by(end) if hold.owner == run.owner else hold for hold in lane.holds]
             lane.changed()
 
 

@@ -30,8 +30,12 @@ class Request:
 
     @property
     def size(self) -> tuple[int, int, int]:
-        """Replicas are placed from the largest down."""
         return self.milli_gpus, self.milli_cpus, self.memory
+
+    @property
+    def difficulty(self) -> tuple[int, ...]:
+        """A run's replicas are placed from the most difficult down."""
+        return self.milli_gpus, bool(self.gpu_type), self.milli_cpus, self.memory
 
     @property
     def threads(self) -> int:

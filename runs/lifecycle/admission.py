@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import islice
 
 from django.db import transaction
 
@@ -16,11 +15,13 @@ from compute.membership import nodes_of
 from compute.models import Cluster, QueueEntry, ResourceGroup
 from compute.queue import allocate, keep_waits, note_leaving, snapshot_of, take_first_turn
 from compute.scheduler import Admit, Decision, Evict, Node, Wait, schedule
-from runs.lifecycle.states import explain_wait, is_same_reason, locked_run, move
+from runs.lifecycle.states import explain_wait, locked_run, move
 from runs.lifecycle.workloads import slots_of, terms_of
 from runs.models import Attempt, Replica, Run, State
 from runs.nudges import nudge, wake
 from runs.outputs import forget_models
+
+PLACES_WITH_EVENTS = 10
 
 
 def enqueue(run: Run, time_used: timedelta = timedelta()) -> None:
@@ -85,16 +86,16 @@ def admit_from_queue(group_id: str) -> None:
 def _explain(group: ResourceGroup, waits: Sequence[Wait]) -> None:
     queued = Run.objects.filter(group=group, state=State.QUEUED)
     said = dict(queued.values_list("pk", "waiting"))
-    recounted = defaultdict(list)
+    quietly = defaultdict(list)
     for wait in (wait for wait in waits if said.get(wait.owner) != wait.message):
-        if is_same_reason(said.get(wait.owner, ""), wait.message):
-            recounted[wait.message].append(wait.owner)
+        # Far down a long queue, every change would write events by its length squared.
+        if said.get(wait.owner) and wait.position > PLACES_WITH_EVENTS:
+            quietly[wait.message].append(wait.owner)
         elif (run := locked_run(wait.owner)).state == State.QUEUED:
             explain_wait(run, wait.message)
-    for message, owners in recounted.items():
-        rest = iter(owners)
-        while batch := list(islice(rest, 500)):
-            queued.filter(pk__in=batch).update(waiting=message)
+    for message, owners in quietly.items():
+        for first in range(0, len(owners), 500):
+            queued.filter(pk__in=owners[first : first + 500]).update(waiting=message)
 
 
 def _preempt(eviction: Evict) -> None:

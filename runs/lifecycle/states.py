@@ -47,12 +47,12 @@ def record(run: Run, kind: Event.Kind, message: str, *, state: str = "", actor: 
 def explain_wait(run: Run, message: str) -> None:
     """The run must be locked. An empty message means that it waits no longer."""
     if run.waiting != message:
-        if message and not is_same_reason(run.waiting, message):
+        if message and not _is_same_reason(run.waiting, message):
             record(run, Event.Kind.WAITING, message)
         run.waiting = message
         run.save(update_fields=["waiting"])
 
 
-def is_same_reason(one: str, other: str) -> bool:
-    """Moving up the queue is no event, or a long queue would write them by its length squared."""
+def _is_same_reason(one: str, other: str) -> bool:
+    """A change in its figures alone is no event."""
     return _NUMBERS.sub("", one) == _NUMBERS.sub("", other)

@@ -107,10 +107,10 @@ COUNTED = {
     "amd": (node({AMD: "8"}, MI300X | {PARTITION: "spx_nps1"}), {"MI300X": {"full": 8}}),
     "amd single": (
         node({AMD: "64"}, MI300X | {PARTITION: "cpx_nps4"}),
-        {"MI300X-MIG-cpx_nps4": {"full": 64}},
+        {"MI300X-partition-cpx_nps4": {"full": 64}},
     ),
     "amd odd": (node({AMD: "64"}, MI300X | {PARTITION: "odd"}), {"MI300X": {"unavailable": 64}}),
-    "amd mixed": (AMD_MIXED, {"MI300X": {"full": 1}, "MI300X-MIG-cpx_nps4": {"full": 8}}),
+    "amd mixed": (AMD_MIXED, {"MI300X": {"full": 1}, "MI300X-partition-cpx_nps4": {"full": 8}}),
     "hami": (HAMI, {"Tesla-T4": {"full": 2}}),
     "hami unhealthy": (hami(hami_card(0), hami_card(1, health=False)), ONE_OF_TWO),
     "hami cordon": (hami(hami_card(0), hami_card(1), cordon="GPU-9, GPU-1"), ONE_OF_TWO),

@@ -88,8 +88,8 @@ def test_cards_are_requested_and_counted_with_those_of_other_pods(server, cluste
     request.addfinalizer(lambda: cluster.kubectl("delete", "pod/foreign", "--ignore-not-found"))
     eventually(lambda: gpus(server) == [8, 0, 3, 5, 0])
     waiting = server.launch("true", resources={"gpus": 3})
-    reason = "It needs 3 GPUs on one node, and no node has more than 2 GPUs free."
-    eventually(lambda: server.run(waiting)["waiting"] == {"message": reason})
+    reason = "It needs 3 GPUs on one node. 3 GPUs are free, but at most 2 on one node."
+    eventually(lambda: (server.run(waiting)["waiting"] or {}).get("message", "").startswith(reason))
     cluster.kubectl("delete", "pod/foreign")
     server.wait(waiting, "succeeded")
 

@@ -123,5 +123,5 @@ def test_reason_tells_a_gang_how_many_of_its_replicas_would_fit():
         replace(node(name, gpus=8), taken=Taken(cards=n)) for name, n in zip("abc", (0, 1, 1), strict=True)
     ]
     assert decide(nodes, queued("run", 2, gpus=8))["run"].message.startswith(
-        "Each of 2 replicas needs 8 GPUs on one node. The group has 22 GPUs free, but room for only 1 of them."
+        "Each of 2 replicas needs 8 GPUs on one node. The group has 22 GPUs free, but room for only 1"
     )

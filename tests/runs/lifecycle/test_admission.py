@@ -178,7 +178,7 @@ def test_job_that_no_instance_type_suits_is_refused(priced, preview, resources, 
 
 def test_job_beyond_its_quota_is_refused_unless_it_can_borrow(preview, local_group, project):
     local_group.quotas.create(project=project, milli_gpus=2000)
-    with pytest.raises(Refused, match="quota is 2 GPUs, and it needs 4 GPUs. A preemptible run may borrow"):
+    with pytest.raises(Refused, match=r"quota is 2 GPUs, and it needs 4 GPUs\. A preemptible run may borrow"):
         preview({"gpus": 4})
     assert preview({"gpus": 4}, preemptible=True).waiting is None
 

@@ -26,5 +26,5 @@ def _stock(node: Advertised, resource: str, partition: str) -> Stock:
     if partition and not _PARTITION.fullmatch(partition):
         return Stock(resource, model, present)
     if partition and not partition.startswith(_UNDIVIDED):
-        model = instance_model(model, partition)
+        model = instance_model(model, partition, "partition")
     return Stock(resource, model, present, min(present, node.allocatable[resource]))

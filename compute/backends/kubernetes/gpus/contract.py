@@ -53,6 +53,6 @@ def share_for_tasks(tasks: int) -> int:
     return max(WHOLE // tasks, WHOLE // (tasks + 1) + 1)
 
 
-def instance_model(product: str, profile: str) -> str:
+def instance_model(product: str, profile: str, kind: str = "MIG") -> str:
     """The scheduler gives a card that is named so only to a run that asks for such a part."""
-    return f"{product}-MIG-{profile}"
+    return f"{product}-{kind}-{profile}"

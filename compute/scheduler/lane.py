@@ -1,0 +1,136 @@
+"""One node's future, as the runs on it end one by one."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from compute.scheduler.placement import Room, is_model
+from compute.scheduler.values import WHOLE, Node, Placement, Request
+
+
+class Hold(NamedTuple):
+    until: float
+    priority: float
+    since: float
+    weight: float  # how much of a run has to end for this to be free
+    owner: str
+    placement: Placement | None  # None for the pods that we did not start
+
+    @property
+    def order(self) -> tuple[float, ...]:
+        """Without a limit the oldest comes first, so that a newer run never joins what a waiter waits for.
+
+        Of those that are to end together, as in a preemption, the lowest in priority and then the newest.
+        """
+        return (inf, self.since) if self.until == inf else (self.until, self.priority, -self.since)
+
+    def by(self, time: float) -> "Hold":
+        return self._replace(until=time) if time < self.until else self
+
+
+@dataclass(frozen=True, eq=False)
+class Hastening:
+    """Earlier ends for some runs, by owner."""
+
+    ends: dict[str, float]
+
+
+class Lane:
+    """One node from the time `at` on. Its holds are in the order in which they end."""
+
+    def __init__(self, node: Node, at: float, holds: Iterable[Hold], beside_others: Room | None) -> None:
+        self.node, self.at, self.holds, self._beside_others = node, at, list(holds), beside_others
+        self.booked_by: str | None = None
+        self.changed()
+
+    def changed(self) -> None:
+        self._owners = {hold.owner for hold in self.holds}
+        self._rooms: list[Room] = []
+        self._ladders: dict[str | None, list[list[int]]] = {}
+        self._hastened: dict[Hastening, Lane] = {}
+
+    @property
+    def rooms(self) -> list[Room]:
+        """After no hold has ended, after one, and so on."""
+        if not self._rooms:
+            self.holds.sort(key=lambda hold: hold.order)
+            self._rooms = [Room.of(self.node)]
+            for hold in reversed(self.holds):
+                self._rooms.append(self._with(self._rooms[-1], hold))
+            self._rooms.reverse()
+        return self._rooms
+
+    def _with(self, room: Room, hold: Hold) -> Room:
+        if hold.placement:
+            return room.without(hold.placement)
+        assert self._beside_others, "they end last, so they are taken from an empty node"
+        return self._beside_others
+
+    def first_room(
+        self, request: Request, beside: Sequence[Placement], ended: int
+    ) -> tuple[float, float, int] | None:
+        """The time, the weight of what must end just then, and the number of holds that have ended by then.
+
+        `beside` are the run's other replicas here, for which the first `ended` holds must end anyway.
+        """
+        if beside:
+            step = bisect_left(self.rooms, True, key=lambda room: room.less(beside).takes(request))
+        else:
+            step = self._first_step(request)
+        if step > len(self.holds):
+            return None
+        time, weight = max(self.at, self.holds[step - 1].until) if step else self.at, 0.0
+        for hold in self.holds[ended:step]:
+            if hold.until == time:
+                weight += hold.weight
+        return time, weight, step
+
+    def _first_step(self, request: Request) -> int:
+        """As `Room.takes` would find it, but fast, since this is asked of every node."""
+        ladders = self._ladders.get(request.gpu_type) or self._climb(request.gpu_type)
+        slots, cpus, memory, whole_cards, largest_share = ladders
+        step = max(
+            bisect_left(slots, 1), bisect_left(cpus, request.milli_cpus), bisect_left(memory, request.memory)
+        )
+        if not (asked := request.milli_gpus):
+            return step
+        if not self.node.delivers(min(asked, WHOLE)):
+            return len(slots)
+        return max(
+            step, bisect_left(largest_share, asked) if asked < WHOLE else bisect_left(whole_cards, asked)
+        )
+
+    def _climb(self, gpu_type: str | None) -> list[list[int]]:
+        """What is free after each step. Nothing falls from one to the next."""
+        cards = [card.index for card in self.node.cards if card.usable and is_model(card, gpu_type)]
+        shares = [[room.shares[index] for index in cards] for room in self.rooms]
+        ladders = self._ladders[gpu_type] = [
+            [room.slots for room in self.rooms],
+            [room.milli_cpus for room in self.rooms],
+            [room.memory for room in self.rooms],
+            [free.count(WHOLE) * WHOLE for free in shares],
+            [max(free, default=0) for free in shares],
+        ]
+        return ladders
+
+    def needed(self, step: int, requests: Sequence[Request]) -> list[Hold]:
+        """Of the first holds, those that are really in the way. The dearest are spared first."""
+        ending, staying = self.holds[:step], self.holds[step:]
+        for hold in reversed(self.holds[:step]):
+            room = Room.of(self.node)
+            for each in sorted([hold, *staying], key=lambda each: each.placement is not None):
+                room = self._with(room, each)
+            if room.takes_all(requests):
+                ending.remove(hold)
+                staying.append(hold)
+        return ending
+
+    def hastened(self, hastening: Hastening) -> "Lane":
+        if hastening.ends.keys().isdisjoint(self._owners):
+            return self
+        if hastening not in self._hastened:
+            holds = [hold.by(hastening.ends.get(hold.owner, inf)) for hold in self.holds]
+            self._hastened[hastening] = Lane(self.node, self.at, holds, self._beside_others)
+        return self._hastened[hastening]
