@@ -6,17 +6,21 @@ Only a run that the user can see is named. Of any other, nothing that a person t
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
+
+from django.utils import timezone
 
 from accounts.models import User
 from compute.models import Allocation, QueueEntry, ResourceGroup
 from compute.overview import Overview
+from compute.queue import waits_in
 from compute.scheduler import Request, Taken
 from compute.scheduler.census import in_units
 from compute.scheduler.placement import Room
 from compute.scheduler.values import WHOLE
 from runs.models import Run
+from runs.waiting import Waiting
 
 
 class Kind(StrEnum):
@@ -67,6 +71,11 @@ class Waiter:
     owner: Owner
     since: datetime
     shapes: list[Shape]
+    starts_at: datetime | None
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self.starts_at and self.starts_at < timezone.now() + timedelta(minutes=1))
 
 
 def holders_of(overview: Overview, rooms: Sequence[Room], user: User) -> dict[str, list[Holder]]:
@@ -90,7 +99,7 @@ def holders_of(overview: Overview, rooms: Sequence[Room], user: User) -> dict[st
 def waiters_of(group: ResourceGroup, entries: Sequence[QueueEntry], first: int, user: User) -> list[Waiter]:
     """`entries` are a stretch of the queue, from the position `first`."""
     owners = _owners(group, QueueEntry, {entry.owner for entry in entries}, user)
-    waiters = []
+    waits, waiters = waits_in(group.pk), []
     for position, entry in enumerate(entries, first):
         owner = owners.get(entry.owner, ANONYMOUS)
         counted = Counter(
@@ -101,8 +110,16 @@ def waiters_of(group: ResourceGroup, entries: Sequence[QueueEntry], first: int, 
             Shape(replicas, gpus, gpu_type, cpus, memory)
             for (gpu_type, gpus, cpus, memory), replicas in counted.items()
         ]
-        waiters.append(Waiter(position, owner, entry.since, shapes))
+        start = Waiting.of(waits[entry.owner]).starts_at if entry.owner in waits else None
+        waiters.append(Waiter(position, owner, entry.since, shapes, start))
     return waiters
+
+
+def blockers_of(waiting: Waiting, user: User) -> list[Owner]:
+    """Those that the user can see come first."""
+    seen = _visible_owners(set(waiting.blockers), user)
+    named = [seen[key] for key in waiting.blockers if key in seen]
+    return named + [ANONYMOUS] * (len(waiting.blockers) - len(named))
 
 
 def _amounts(request: Request) -> tuple[float, float, int]:
@@ -115,6 +132,10 @@ def _owners(
     if group.cluster.is_simulated:
         simulated = claims.objects.filter(group__cluster=group.cluster_id, owner__in=ids)
         return {key: Owner(Kind.SIMULATED, label) for key, label in simulated.values_list("owner", "label")}
+    return _visible_owners(ids, user)
+
+
+def _visible_owners(ids: set[str], user: User) -> dict[str, Owner]:
     runs = Run.objects.visible_to(user).filter(pk__in=ids)
     return {
         run.pk: Owner(

@@ -17,6 +17,7 @@ from compute.overview import overview_of, queue_of
 from runs.holders import Holder, Waiter, holders_of, waiters_of
 
 PAGE_SIZE = 100
+START_HELP = "If every run takes its whole time limit. Null if that is unknown."
 
 
 class OwnerSerializer(serializers.Serializer):
@@ -57,6 +58,7 @@ class WaiterSerializer(serializers.Serializer):
     owner = OwnerSerializer()
     since = serializers.DateTimeField()
     shapes = ShapeSerializer(many=True, help_text="What its replicas ask for, each.")
+    starts_at = serializers.DateTimeField(allow_null=True, help_text=START_HELP)
 
 
 class WaitersSerializer(serializers.Serializer):

@@ -16,7 +16,7 @@ from accounts.models import Project, Role
 from jobstore.lookups import find_template
 from jobstore.models import Template
 from jobstore.spec import JobFile, JobSpec, read_job_file, spec_from_data
-from runs.api.serializers import WaitingSerializer
+from runs.api.serializers import Money, WaitingDetailSerializer
 from runs.launch import Draft, Idempotency
 from storage.api.serializers import FileSerializer, ManifestField
 from storage.snapshots import check_manifest
@@ -62,6 +62,13 @@ class RolePreviewSerializer(serializers.Serializer):
     resources = serializers.DictField(source="resources.to_data")
 
 
+class OfferSerializer(serializers.Serializer):
+    message = serializers.CharField()
+    settings = serializers.DictField(help_text="To add to the launch's own.")
+    group = serializers.CharField()
+    price_per_hour = Money()
+
+
 class PreviewSerializer(serializers.Serializer):
     project = serializers.CharField()
     format = serializers.CharField()
@@ -72,7 +79,11 @@ class PreviewSerializer(serializers.Serializer):
     roles = serializers.DictField(child=RolePreviewSerializer())
     parameters = serializers.DictField()
     group = serializers.CharField()
-    waiting = WaitingSerializer(allow_null=True, help_text="Why it would not start at once.")
+    waiting = WaitingDetailSerializer(allow_null=True, help_text="Why it would not start at once.")
+    offer = OfferSerializer(allow_null=True, help_text="A change with which it would.")
+    price_per_hour = Money()
+    price_at_time_limit = Money(help_text="Null without a price or a time limit.")
+    currency = serializers.CharField()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Launching, listing and stopping runs."""
 
+from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,6 +15,7 @@ from runs.api.launching import (
 )
 from runs.api.serializers import EventSerializer, RunDetailSerializer, RunFilterSerializer, RunSerializer
 from runs.launch import launch, launch_again
+from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
 from runs.lookups import find_run, matching, visible_runs
 from runs.preview import preview_launch
@@ -49,7 +51,7 @@ class Runs(ApiView):
             group=asked.group,
             idempotency=idempotency_of(request),
         )
-        return Response(RunDetailSerializer(run).data, status=201)
+        return Response(RunDetailSerializer(run, context={"request": request}).data, status=201)
 
 
 class LaunchPreview(ApiView):
@@ -68,10 +70,14 @@ class LaunchPreview(ApiView):
                 "spec": asked.spec.to_data(),
                 "code": asked.spec.code,
                 "environment": asked.spec.environment_name,
-                "roles": asked.spec.resolved_roles(),
+                "roles": preview.quote.spec.resolved_roles(),
                 "parameters": asked.spec.parameter_values(),
                 "group": preview.group.name,
-                "waiting": preview.waiting and {"message": preview.waiting},
+                "waiting": preview.waiting,
+                "offer": preview.offer,
+                "price_per_hour": preview.quote.price_per_hour,
+                "price_at_time_limit": preview.quote.price_at_limit,
+                "currency": settings.CURRENCY,
             }
         )
 
@@ -91,6 +97,16 @@ class Stop(ApiView):
         """TERM to every process, then KILL after stop_grace. A run that has ended stays as it is."""
         request_stop(find_run(self.user, id), actor=self.user)
         return self.reply(find_run(self.user, id))
+
+
+class Front(ApiView):
+    serializer_class = RunDetailSerializer
+
+    @extend_schema(request=None)
+    def post(self, request: Request, id: str) -> Response:
+        """Puts your queued run before your others of its project, group and priority."""
+        move_to_front(run := find_run(self.user, id), actor=self.user)
+        return self.reply(run)
 
 
 class LaunchAgain(ApiView):

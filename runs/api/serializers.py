@@ -1,21 +1,45 @@
 """A run and its parts, as the API shows them."""
 
 import json
+from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from compute.usage import cost_of, rounded
+from runs.api.holders import START_HELP, OwnerSerializer
+from runs.holders import blockers_of
 from runs.models import Attempt, Event, OutputFile, Replica, Run, State
+from runs.waiting import Waiting, Waits
 from storage.api.serializers import FileSerializer
 
 
+class Money(serializers.DecimalField):
+    def __init__(self, **options: Any) -> None:
+        options.setdefault("help_text", "Null in a reserved group.")
+        super().__init__(max_digits=None, decimal_places=4, allow_null=True, **options)
+
+
 class WaitingSerializer(serializers.Serializer):
+    message = serializers.CharField(help_text="The reason, the place and the start, in words.")
+    reason = serializers.CharField()
+    position = serializers.IntegerField(allow_null=True, help_text="From 1. Null outside the queue.")
+    starts_at = serializers.DateTimeField(allow_null=True, help_text=START_HELP)
+
+
+class WaitingDetailSerializer(WaitingSerializer):
+    blocked_by = serializers.SerializerMethodField(help_text="Up to 10 of the runs that it waits for.")
+
+    @extend_schema_field(OwnerSerializer(many=True))
+    def get_blocked_by(self, waiting: Waiting) -> Any:
+        return OwnerSerializer(blockers_of(waiting, self.context["request"].user), many=True).data
+
+
+class FailureSerializer(serializers.Serializer):
     message = serializers.CharField()
-
-
-class FailureSerializer(WaitingSerializer):
     cause = serializers.CharField(help_text="Such as command, bootstrap, setup, lost or time_limit.")
 
 
@@ -29,13 +53,15 @@ class RunSerializer(serializers.ModelSerializer):
     parameters = serializers.DictField()
     failure = serializers.SerializerMethodField()
     waiting = serializers.SerializerMethodField()
+    price_per_hour = Money(read_only=True)
+    currency = serializers.SerializerMethodField()
     url = serializers.SerializerMethodField(help_text="The run's page.")
 
     class Meta:
         model = Run
         fields = [
             *("id", "name", "number", "project", "state", "attempt", "failure", "waiting", "group"),
-            *("job", "version", "template", "parameters", "created_by"),
+            *("job", "version", "template", "parameters", "created_by", "price_per_hour", "currency"),
             *("created_at", "started_at", "ended_at", "url"),
         ]
         read_only_fields = fields
@@ -45,8 +71,17 @@ class RunSerializer(serializers.ModelSerializer):
         return {"cause": run.failure_cause, "message": run.failure_message} if run.failure_cause else None
 
     @extend_schema_field(WaitingSerializer(allow_null=True))
-    def get_waiting(self, run: Run) -> dict[str, str] | None:
-        return {"message": run.waiting} if run.waiting else None
+    def get_waiting(self, run: Run) -> Any:
+        waiting = self.waits.of(run)
+        return waiting and WaitingSerializer(waiting).data
+
+    @cached_property
+    def waits(self) -> Waits:
+        """One serializer serves a whole list."""
+        return Waits()
+
+    def get_currency(self, run: Run) -> str:
+        return str(settings.CURRENCY)
 
     def get_url(self, run: Run) -> str:
         return f"{settings.PUBLIC_URL}{run.get_absolute_url()}"
@@ -72,9 +107,19 @@ class AttemptSerializer(serializers.ModelSerializer):
 class RunDetailSerializer(RunSerializer):
     spec = serializers.SerializerMethodField(help_text="As in job.yaml, with the values chosen at launch.")
     attempts = serializers.SerializerMethodField()
+    cost = serializers.SerializerMethodField(help_text="So far. Null in a reserved group.")
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "spec", "attempts"]
+        fields = [*RunSerializer.Meta.fields, "cost", "spec", "attempts"]
+
+    @extend_schema_field(WaitingDetailSerializer(allow_null=True))
+    def get_waiting(self, run: Run) -> Any:
+        waiting = self.waits.of(run)
+        return waiting and WaitingDetailSerializer(waiting, context=self.context).data
+
+    @extend_schema_field(Money())
+    def get_cost(self, run: Run) -> str | None:
+        return None if run.price_per_hour is None else str(rounded(cost_of(run.pk) or Decimal()))
 
     def get_spec(self, run: Run) -> dict[str, Any]:
         return dict(json.loads(run.spec_json))

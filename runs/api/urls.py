@@ -9,6 +9,7 @@ urlpatterns = [
     path("runs/preview", runs.LaunchPreview.as_view(), name="api-launch-preview"),
     path("runs/<str:id>", runs.RunDetail.as_view(), name="api-run"),
     path("runs/<str:id>/stop", runs.Stop.as_view(), name="api-run-stop"),
+    path("runs/<str:id>/front", runs.Front.as_view(), name="api-run-front"),
     path("runs/<str:id>/launch-again", runs.LaunchAgain.as_view(), name="api-run-launch-again"),
     path("runs/<str:id>/events", runs.Events.as_view(), name="api-run-events"),
     path("runs/<str:id>/logs", logs.Logs.as_view(), name="api-run-logs"),

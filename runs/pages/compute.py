@@ -18,6 +18,7 @@ from compute.overview import NodeCapacity, Overview, node_capacity, queue_of
 from compute.pages.capacity import CLASSES, Capacity, Gauge, capacity_of, gauges_of
 from compute.scheduler.census import classes_in
 from runs.holders import Holder, holders_of, waiters_of
+from runs.pages.wording import type_rows
 
 NODES_SHOWN, WAITERS_SHOWN = 25, 10
 
@@ -54,7 +55,7 @@ def compute_page(request: HttpRequest, project: Project, group: str | None = Non
 @in_project
 def summary(request: HttpRequest, project: Project, group: str) -> HttpResponse:
     found = _find_group(project, group)
-    context = {"project": project, "group": found, "capacity": capacity_of(found)}
+    context = {"project": project, "group": found, "capacity": capacity_of(found), "types": type_rows(found)}
     return render(request, "runs/compute/summary.html", context)
 
 
@@ -70,6 +71,7 @@ def details(request: HttpRequest, project: Project, group: str) -> HttpResponse:
         "opened": True,
         "here": project_url("compute-group", project, group),
         "capacity": capacity,
+        "types": type_rows(found),
         "queue": queue,
         "waiters": waiters_of(found, list(queue), queue.start_index(), user_of(request)),
         **(_nodes(request, capacity.overview) if isinstance(capacity, Capacity) else {}),

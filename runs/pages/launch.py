@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -14,22 +15,30 @@ from accounts.pages.forms import form_page
 from accounts.pages.scope import in_project
 from compute.models import ResourceGroup
 from compute.pages.capacity import capacity_of
+from compute.usage import format_money
 from jobstore.lookups import find_template
 from jobstore.models import Template, spec_json
 from jobstore.spec import JobSpec, read_job_file
 from runs.launch import Idempotency, launch
+from runs.pages.launch_fields import INSTANCE_TYPE
 from runs.pages.launch_forms import FieldsForm, LaunchForm, YamlForm
+from runs.pages.wording import blockers_for, hourly
 from runs.preview import Preview, preview_launch, usable_groups
 
 
 @form_page
 @in_project
 def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
-    """A POST's `intent` is to launch (the default), to check, or to switch to the view that it names."""
+    """A POST's `intent` is to launch (the default), to check, or to switch to the view that it names.
+
+    With an `offer` instead, it is to take that up.
+    """
     user, sent = user_of(request), request.POST.dict()
     require_role(user, project, Role.MEMBER)
     template, groups = find_template(user, slug), usable_groups(project)
-    intent = sent.get("intent", "launch") if request.method == "POST" else "open"
+    intent = (
+        sent.get("intent", "offer" if "offer" in sent else "launch") if request.method == "POST" else "open"
+    )
     form = _form_of(template, groups, sent)
     spec, preview, status = form.read(), None, 400
 
@@ -37,6 +46,9 @@ def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpRespon
         form = (YamlForm if intent == "yaml" else FieldsForm)(spec, groups, {"group": form.texts["group"]})
         spec = form.read()
     try:
+        if spec and not form.problems and intent == "offer":
+            form = _with_offer(form, spec, groups, sent.get("offer", ""))
+            spec = form.read()
         if spec and not form.problems and intent == "launch":
             once = _idempotency(sent.get("key", ""), template, spec, form.group_name)
             return redirect(
@@ -47,8 +59,9 @@ def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpRespon
         form.show(refused.problems)
         status = refused.status
 
-    chosen = [group for group in groups if group.name == form.group_name] or groups
-    group = preview.group if preview else next(iter(chosen), None)
+    group = preview.group if preview else _likely_group(form, groups)
+    if isinstance(form, FieldsForm):
+        form.list_instance_types(group)
     context = {
         "project": project,
         "section": "store",
@@ -61,6 +74,7 @@ def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpRespon
         "warnings": [*form.warnings, *(preview.warnings if preview else ())],
         "group": group,
         "capacity": group and capacity_of(group),
+        **(_verdict(preview, user) if preview else {}),
     }
     page = "runs/launch_check.html" if intent == "check" else "runs/launch.html"
     return render(request, page, context, status=status if intent == "launch" else 200)
@@ -72,6 +86,38 @@ def _form_of(template: Template, groups: list[ResourceGroup], sent: dict[str, st
     # After a visit to the YAML view, the fields stand on what was written there.
     base = read_job_file(sent["base"]).spec if sent.get("base") else template.version.spec
     return FieldsForm(base, groups, sent)
+
+
+def _with_offer(form: LaunchForm, spec: JobSpec, groups: list[ResourceGroup], sent: str) -> LaunchForm:
+    """The offer that the user saw, though there may be another by now."""
+    try:
+        offer = json.loads(sent)
+        settings, kept = dict(offer["settings"]), {"group": str(offer["group"])}
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise Refused.because("The offer could not be read.", cure="Reload the page.") from None
+    if isinstance(form, YamlForm):
+        # The file is written afresh, without its comments, only if it changes.
+        return YamlForm(spec.with_settings(settings), groups, kept if settings else form.texts | kept)
+    return FieldsForm(spec.with_settings(settings), groups, kept)
+
+
+def _likely_group(form: LaunchForm, groups: list[ResourceGroup]) -> ResourceGroup | None:
+    named = [group for group in groups if group.name == form.group_name]
+    priced = [group for group in groups if group.is_priced and form.texts.get(INSTANCE_TYPE)]
+    return next(iter(named or priced or groups), None)
+
+
+def _verdict(preview: Preview, user: User) -> dict[str, Any]:
+    quote, offer = preview.quote, preview.offer
+    types = (role.resources.instance_type for role in quote.spec.resolved_roles().values())
+    return {
+        "blockers": blockers_for(preview.waiting, user),
+        "price": hourly(quote.price_per_hour),
+        "price_at_limit": None if quote.price_at_limit is None else format_money(quote.price_at_limit),
+        "instance_types": list(dict.fromkeys(filter(None, types))),
+        "offer_price": offer and hourly(offer.price_per_hour),
+        "offer_json": offer and json.dumps({"settings": offer.settings, "group": offer.group}),
+    }
 
 
 def _preview(project: Project, spec: JobSpec, form: LaunchForm, user: User) -> Preview:

@@ -11,8 +11,10 @@ from compute.models import ResourceGroup
 from jobstore.pages.parameters import kind_of, range_of
 from jobstore.spec import JobSpec, Parameter
 from jobstore.spec.job import Priority
+from runs.pages.wording import type_rows
 
 Fields = dict[str, forms.Field]
+INSTANCE_TYPE = "resources.instance_type"
 
 # A number input would round, or send nothing for what it cannot read, so every input is for text.
 _VERBATIM = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false"}
@@ -61,10 +63,28 @@ def parameter_field(name: str, parameter: Parameter) -> forms.Field:
 
 
 def group_field(groups: list[ResourceGroup]) -> forms.Field:
-    choices = [(group.name, " · ".join(filter(None, (group.name, group.cluster.region)))) for group in groups]
+    choices = [(group.name, _group_words(group)) for group in groups]
     if len(choices) != 1:
-        choices.insert(0, ("", "Automatic: the first that can start it" if choices else "None"))
-    return _field("Resource group", choices[0][0], forms.Select(choices=choices))
+        choices.insert(0, ("", "Automatic" if choices else "None"))
+    rule = "Automatic: reserved before priced, then where it starts now, then the cheapest"
+    return _field("Resource group", choices[0][0], forms.Select(choices=choices), rule * (len(groups) > 1))
+
+
+def _group_words(group: ResourceGroup) -> str:
+    return " · ".join(filter(None, (group.name, group.cluster.region, "pay as you go" * group.is_priced)))
+
+
+def instance_type_field(spec: JobSpec) -> forms.Field:
+    return _field("Instance type", spec.resources.instance_type or "", forms.HiddenInput())
+
+
+def instance_type_select(group: ResourceGroup | None, chosen: str) -> forms.Select | None:
+    """One that the group lacks stays listed, so that its refusal has a field to stand beside."""
+    choices = {row.name: f"{row.name} · {row.shape} · {row.price}" for row in type_rows(group)}
+    default = "The cheapest that has the rest" if choices else "None"
+    if chosen:
+        choices.setdefault(chosen, chosen)
+    return forms.Select(choices=[("", default), *choices.items()]) if choices else None
 
 
 def resource_fields(spec: JobSpec) -> Fields:
@@ -75,7 +95,8 @@ def resource_fields(spec: JobSpec) -> Fields:
         "cpus": ("CPUs", "Not reserved", "Such as 4 or 0.5"),
         "memory": ("Memory", "Not reserved", "Such as 512Mi or 16Gi"),
     }
-    return {f"resources.{key}": _text(given.get(key), *words) for key, words in described.items()}
+    nodes = {} if spec.roles else {"nodes": _text(spec.nodes, "Nodes", "1", "Replicas")}
+    return nodes | {f"resources.{key}": _text(given.get(key), *words) for key, words in described.items()}
 
 
 def policy_fields(spec: JobSpec) -> Fields:
@@ -85,6 +106,15 @@ def policy_fields(spec: JobSpec) -> Fields:
         "time_limit": _text(spec.to_data().get("time_limit"), "Time limit", "None", "Such as 20m or 10h"),
         "max_restarts": _text(spec.max_restarts, "Max restarts", "0", "After a failure, 0 to 10"),
         "priority": _field("Priority", spec.priority, priorities, "Its place in the queue"),
+        "preemptible": _field(
+            "Preemptible",
+            str(spec.preemptible).lower(),
+            Switch(),
+            "May borrow quota, and be stopped and queued again",
+        ),
+        "min_slice": _text(
+            spec.to_data().get("min_slice"), "Minimum slice", "5m", "Safe from preemption for this long"
+        ),
     }
 
 

@@ -11,8 +11,11 @@ from jobstore.spec import JobSpec, read_job_file
 from jobstore.spec.faults import Fault, dotted
 from jobstore.spec.yaml_reader import read_document
 from runs.pages.launch_fields import (
+    INSTANCE_TYPE,
     Fields,
     group_field,
+    instance_type_field,
+    instance_type_select,
     job_file_field,
     parameter_field,
     policy_fields,
@@ -75,16 +78,27 @@ class FieldsForm(LaunchForm):
             "policy": policy_fields(base),
         }
         fields = {key: field for section in self.sections.values() for key, field in section.items()}
-        super().__init__(fields, groups, sent)
+        super().__init__(fields | {INSTANCE_TYPE: instance_type_field(base)}, groups, sent)
         self.resources_error = ""
+
+    @property
+    def instance_type(self) -> forms.BoundField:
+        return self[INSTANCE_TYPE]
+
+    def list_instance_types(self, group: ResourceGroup | None) -> None:
+        """Once the group is known, which may be only after a preview."""
+        if select := instance_type_select(group, self.texts[INSTANCE_TYPE]):
+            field = self.fields[INSTANCE_TYPE]
+            select.attrs, field.widget = field.widget.attrs, select
 
     @property
     def by_section(self) -> dict[str, list[forms.BoundField]]:
         return {name: [self[key] for key in fields] for name, fields in self.sections.items()}
 
     def read(self) -> JobSpec | None:
-        resources = {key.removeprefix("resources."): self.texts[key] for key in self.sections["resources"]}
-        settings = {"resources": resources, **{key: self.texts[key] for key in self.sections["policy"]}}
+        keys = [*self.sections["resources"], INSTANCE_TYPE, *self.sections["policy"]]
+        resources = {key.removeprefix("resources."): self.texts[key] for key in keys if "." in key}
+        settings = {"resources": resources, **{key: self.texts[key] for key in keys if "." not in key}}
         spec = self.base
         try:
             spec = spec.with_parameters(self._parameters())

@@ -1,4 +1,4 @@
-"""The Run page: a view for each tab, and its two buttons."""
+"""The Run page: a view for each tab, and its buttons."""
 
 import json
 
@@ -9,12 +9,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from accounts.access import require_role, user_of
-from accounts.errors import Refused
+from accounts.errors import Conflict, Refused
 from accounts.models import Role
 from jobstore.pages.highlight import highlighted
 from jobstore.pages.source import source_context
 from runs.finders import plotly_script
 from runs.launch import launch_again
+from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
 from runs.lifecycle.workloads import slots_of
 from runs.lookups import find_run
@@ -78,6 +79,18 @@ def configuration(request: HttpRequest, id: str) -> HttpResponse:
 def stop(request: HttpRequest, id: str) -> HttpResponse:
     run = find_run(user_of(request), id)
     request_stop(run, actor=user_of(request))
+    return _back(request, run)
+
+
+@require_POST
+def front(request: HttpRequest, id: str) -> HttpResponse:
+    run = find_run(user_of(request), id)
+    try:
+        move_to_front(run, actor=user_of(request))
+    except Conflict as conflict:
+        messages.error(request, conflict.problems[0].message)
+    else:
+        messages.success(request, "It now goes before your other runs of its priority.")
     return _back(request, run)
 
 

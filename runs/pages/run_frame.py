@@ -9,11 +9,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from accounts.access import has_role, user_of
-from accounts.models import Role
+from accounts.models import Role, User
 from accounts.pages.scope import remember_project
+from compute.models import QueueEntry
+from compute.queue import in_turn
+from compute.usage import cost_of, format_money
 from runs.logs.store import Log
 from runs.logs.text import without_colours
 from runs.models import Replica, Run
+from runs.pages.wording import blockers_for, hourly
+from runs.waiting import Waits
 
 TABS = {
     "metrics": "run",
@@ -39,6 +44,8 @@ def is_refresh(request: HttpRequest) -> bool:
 def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> HttpResponse:
     if not is_refresh(request):
         remember_project(request, run.project)
+    user, waiting = user_of(request), Waits().of(run)
+    cost = None if run.price_per_hour is None else cost_of(run.pk)
     frame = {
         "frame": "runs/run/refresh.html" if is_refresh(request) else "runs/run/page.html",
         "run": run,
@@ -46,11 +53,23 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         "section": "runs",
         "tab": tab,
         "tabs": TABS,
-        "may_act": has_role(user_of(request), run.project, Role.MEMBER),
+        "may_act": has_role(user, run.project, Role.MEMBER),
+        "waiting": waiting,
+        "blockers": blockers_for(waiting, user),
+        "may_move": waiting and _is_behind_own(run, user),
+        "price": hourly(run.price_per_hour),
+        "cost": None if cost is None else format_money(cost),
         "duration": None if run.duration is None else in_units(run.duration),
         "excerpt": _last_words(run) if run.failure_cause else None,
     }
     return render(request, f"runs/run/{tab}.html", frame | context)
+
+
+def _is_behind_own(run: Run, user: User) -> bool:
+    if not (entry := QueueEntry.objects.filter(owner=run.pk, user=user).first()):
+        return False
+    own = in_turn(run.group_id).filter(project=run.project_id, user=user, priority=entry.priority)
+    return own.first() != entry
 
 
 def _last_words(run: Run) -> Excerpt:

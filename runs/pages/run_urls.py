@@ -9,5 +9,6 @@ urlpatterns = [
     path("runs/<str:id>/outputs", run.outputs, name="run-outputs"),
     path("runs/<str:id>/configuration", run.configuration, name="run-configuration"),
     path("runs/<str:id>/stop", run.stop, name="run-stop"),
+    path("runs/<str:id>/front", run.front, name="run-front"),
     path("runs/<str:id>/launch-again", run.again, name="run-launch-again"),
 ]

@@ -21,6 +21,7 @@ from accounts.pages.scope import in_project
 from jobstore.spec import format_duration
 from runs.lookups import matching, visible_runs
 from runs.models import Run, State
+from runs.waiting import Waiting, Waits
 
 PAGE_SIZE = 50
 
@@ -29,6 +30,7 @@ PAGE_SIZE = 50
 class Row:
     run: Run
     defaults: Mapping[str, object]  # of its version's parameters
+    waiting: Waiting | None
 
     @cached_property
     def parameters(self) -> str:
@@ -60,6 +62,7 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
     page = Paginator(listed.order_by("-number"), PAGE_SIZE).get_page(request.GET.get("page"))
     versions = {run.version_id: run.version for run in page}
     defaults = {pk: version.spec.parameter_values() for pk, version in versions.items()}
+    waits = Waits()
     context: dict[str, Any] = {
         "project": project,
         "section": "runs",
@@ -68,7 +71,7 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
         "total": sum(counts.values()),
         "states": [(each, counts.get(each, 0)) for each in State],
         "page": page,
-        "rows": [Row(run, defaults[run.version_id]) for run in page],
+        "rows": [Row(run, defaults[run.version_id], waits.of(run)) for run in page],
         "listing": _fingerprint(page, page.has_other_pages() and page.paginator.count),
         "unfinished": ",".join(str(run.number) for run in page if not run.has_ended),
     }

@@ -2,7 +2,7 @@
 (() => {
   "use strict";
 
-  // A screen reader would read the verdict again each time that it was replaced.
+  // A screen reader would read the verdict again each time that it was replaced, and a select would close.
   document.addEventListener("htmx:oobBeforeSwap", (event) => {
     const { target, fragment } = event.detail;
     if (target.textContent.trim() === fragment.textContent.trim()) event.preventDefault();
@@ -28,6 +28,11 @@
     markInvalidFields();
     numberLines();
   });
+
+  // An offer's button is gone once it is applied, and launching is the next step.
+  let applying = false;
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => (applying = detail.requestConfig.elt.id === "apply-offer"));
+  document.addEventListener("htmx:afterSwap", () => applying && document.getElementById("launch-button").focus());
 
   addEventListener("pageshow", (event) => {
     numberLines();

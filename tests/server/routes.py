@@ -118,4 +118,6 @@ ROUTES = {
         name: {"POST": MEMBER}
         for name in ("run-stop", "run-launch-again", "api-run-stop", "api-run-launch-again")
     },
+    "run-front": {"POST": MEMBER},
+    "api-run-front": {"POST": MEMBER},
 }

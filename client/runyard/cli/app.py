@@ -105,6 +105,10 @@ def launch(
         list[str] | None,
         Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter; may be repeated."),
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Set a key of job.yaml, such as resources.gpus=4."),
+    ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and store nothing.")] = False,
     follow: Annotated[bool, Option("--follow", "-f", help="Follow the log, and exit as wait does.")] = False,
@@ -115,7 +119,7 @@ def launch(
     from runyard.cli import launching
 
     api = _connect(project)
-    plan = launching.prepare(api, target, group, parameters or [])
+    plan = launching.prepare(api, target, group, parameters or [], settings or [])
     if dry_run:
         launching.rehearse(plan, as_json=as_json)
         return
@@ -183,6 +187,14 @@ def stop(run: Run, project: Project = None, as_json: AsJson = False) -> None:
     from runyard.cli.runs import stop_run
 
     stop_run(_connect(project), run, as_json=as_json)
+
+
+@app.command()
+def front(run: Run, project: Project = None, as_json: AsJson = False) -> None:
+    """Move your queued run before your others of its priority."""
+    from runyard.cli.runs import move_to_front
+
+    move_to_front(_connect(project), run, as_json=as_json)
 
 
 @app.command()

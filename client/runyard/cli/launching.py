@@ -10,6 +10,7 @@ from runyard.cli.logs import LogChoice, follow_log
 from runyard.cli.plan import Plan, print_plan
 from runyard.cli.prompts import ask as ask_user
 from runyard.cli.scan import scan_code
+from runyard.cli.settings import read_settings
 from runyard.cli.snapshot import offer, upload
 from runyard.cli.terminal import escaped, note, print_json, say
 from runyard.cli.transfers import PATIENCE_SECONDS
@@ -20,8 +21,9 @@ MAX_NAME_CHARS = 100
 _MAYBE_LAUNCHED = "The server may have made the run. Look before you launch again: runyard runs"
 
 
-def prepare(api: Api, target: str, group: str | None, assignments: list[str]) -> Plan:
-    body: Json = {"project": api.project, "group": group, "parameters": _parameters(assignments)}
+def prepare(api: Api, target: str, group: str | None, parameters: list[str], settings: list[str]) -> Plan:
+    body: Json = {"project": api.project, "group": group, "parameters": _parameters(parameters)}
+    body["settings"] = read_settings(settings)
     if target.startswith("job:"):
         raise Failure("Launching a saved job by job:NAME is not available yet. Give a file, or store:SLUG.")
     if target.startswith("store:"):
@@ -34,7 +36,7 @@ def prepare(api: Api, target: str, group: str | None, assignments: list[str]) ->
     body |= {"job_file": _read_job_file(path), "filename": escaped(str(path))[-1024:]}
     first = _preview(api, body)
     if not first["spec"].get("name"):
-        body["settings"] = {"name": _default_name(path)}
+        body["settings"]["name"] = _default_name(path)
     snapshot = None
     if first["code"] is not None:
         snapshot = offer(api, scan_code(_code_folder(path, first["code"]), path.parent))

@@ -5,9 +5,10 @@ import sys
 from dataclasses import dataclass
 
 from runyard.cli.api import Json
+from runyard.cli.settings import offer_flags
 from runyard.cli.snapshot import Snapshot
 from runyard.cli.terminal import Cell, print_fields
-from runyard.cli.wording import counted, parameter_lines, size_text
+from runyard.cli.wording import blocker_lines, counted, hourly, money_text, parameter_lines, size_text
 
 _CREDENTIAL_NAME = re.compile(
     r"""\.env(\.(?!example$|sample$|template$).+)? | .+\.env | \.envrc | \.netrc | \.pypirc | \.pgpass
@@ -38,10 +39,30 @@ def print_plan(plan: Plan) -> None:
         ("Resources", [_role_line(name, role) for name, role in preview["roles"].items()]),
         ("Parameters", [*parameter_lines(preview["parameters"])]),
         ("Group", [preview["group"]]),
+        ("Price", _price_lines(preview)),
         ("Starts", [start]),
+        ("Blocked by", [*blocker_lines(waiting)]),
+        ("Offer", _offer_lines(preview)),
         ("Warnings", [(warning, "yellow") for warning in (*preview["warnings"], *_code_warnings(plan))]),
     ]
     print_fields(fields, sys.stderr)
+
+
+def _price_lines(preview: Json) -> list[Cell]:
+    if preview["price_per_hour"] is None:
+        return []
+    price, at_limit = hourly(preview["price_per_hour"], preview["currency"]), preview["price_at_time_limit"]
+    if at_limit is None:
+        return [f"{price}, with no time limit"]
+    return [f"{price}, {money_text(at_limit, preview['currency'])} at the time limit"]
+
+
+def _offer_lines(preview: Json) -> list[Cell]:
+    if not (offer := preview["offer"]):
+        return []
+    price = offer["price_per_hour"]
+    cost = "" if price is None else f" That costs {hourly(price, preview['currency'])}."
+    return [(f"{offer['message']}{cost} Add:", "green"), offer_flags(offer)]
 
 
 def _code_fields(plan: Plan) -> list[tuple[str, list[Cell]]]:

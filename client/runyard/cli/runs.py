@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from runyard.cli.api import Api, Json
 from runyard.cli.errors import Failure
 from runyard.cli.terminal import Cell, note, print_fields, print_json, print_table, say
-from runyard.cli.wording import duration_text, local_time, parameter_lines, run_label
+from runyard.cli.wording import (
+    blocker_lines,
+    duration_text,
+    hourly,
+    local_time,
+    money_text,
+    parameter_lines,
+    run_label,
+)
 
 ENDED = ("succeeded", "failed", "stopped")
 STATE_STYLES = {"succeeded": "green", "failed": "red", "running": "cyan", "stopped": "dim"}
@@ -63,12 +71,14 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
         ("Run", [f"{run_label(run)} ({run['id']})"]),
         ("State", [_state(run)]),
         ("Waiting", run["waiting"]["message"].split("\n") if run["waiting"] else []),
+        ("Blocked by", blocker_lines(run["waiting"])),
         ("Failure", run["failure"]["message"].split("\n") if run["failure"] else []),
         ("Job", [f"{source}, version {run['version']}"]),
         ("Project", [run["project"]]),
         ("Group", [run["group"]]),
         ("Launched", [f"{local_time(run['created_at']):%Y-%m-%d %H:%M:%S}{author}"]),
         ("Time", [_time_taken(run)] if run["started_at"] else []),
+        ("Cost", [] if run["cost"] is None else [_cost(run)]),
         ("Parameters", parameter_lines(run["parameters"])),
         *(
             (f"Attempt {attempt['number']}", [_replica_line(replica) for replica in attempt["replicas"]])
@@ -90,6 +100,19 @@ def stop_run(api: Api, reference: str, *, as_json: bool) -> None:
         say(f"{run_label(run)} {run['state']}.")
     else:
         say(f"{run_label(run)} is stopping. To see it end: runyard wait {run['id']}")
+
+
+def move_to_front(api: Api, reference: str, *, as_json: bool) -> None:
+    run = api.call("POST", f"/runs/{find_run(api, reference)['id']}/front")
+    if as_json:
+        print_json(run)
+    else:
+        say(f"{run_label(run)} now goes before your other runs of its priority.")
+
+
+def _cost(run: Json) -> str:
+    cost, price = money_text(run["cost"], run["currency"]), hourly(run["price_per_hour"], run["currency"])
+    return f"{cost}{'' if run['state'] in ENDED else ' so far'}, at {price}"
 
 
 def _row(run: Json) -> list[Cell]:

@@ -19,18 +19,21 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Narrator:
-    """Says each change of a run's state, or of its reason to wait, once."""
+    """Says each change of a run's state, or of its reason to wait or its place, once."""
 
     def __init__(self) -> None:
-        self._last = ""
+        self._last: object = None
 
     def tell(self, run: Json) -> None:
         state = run["state"]
         text = f"{run_label(run)} {'' if state in ENDED else 'is '}{state}."
         if reason := (run["failure"] if state in ENDED else run["waiting"]):
             text += f" {reason['message']}"
-        if text != self._last:
-            self._last = text
+        # Not the message of a wait, whose minutes count down.
+        waiting = run["waiting"]
+        news = (state, waiting["reason"], waiting["position"], not waiting["starts_at"]) if waiting else text
+        if news != self._last:
+            self._last = news
             for line in text.split("\n"):
                 note(line, STATE_STYLES[state] if state in ENDED else "dim")
 

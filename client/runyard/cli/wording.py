@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 
@@ -31,6 +32,28 @@ def local_time(timestamp: str) -> datetime:
 def parameter_lines(parameters: dict[str, Any]) -> list[str]:
     """As JSON, which shows the type: "007" is not 7."""
     return [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in parameters.items()]
+
+
+def money_text(amount: str, currency: str) -> str:
+    """Cents, or as many more digits as it has."""
+    whole, _, fraction = f"{Decimal(amount):,f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2} {currency}"
+
+
+def hourly(price: str, currency: str) -> str:
+    return f"{money_text(price, currency)} an hour"
+
+
+def blocker_lines(waiting: dict[str, Any] | None) -> list[str]:
+    owners = waiting["blocked_by"] if waiting else []
+    lines = [
+        f"{owner['label']} ({', '.join(filter(None, (owner['run'], owner['project'], owner['created_by'])))})"
+        for owner in owners
+        if owner["run"]
+    ]
+    if unseen := len(owners) - len(lines):
+        lines.append(f"{counted(unseen, 'run')} that you cannot see")
+    return lines
 
 
 def run_label(run: dict[str, Any]) -> str:

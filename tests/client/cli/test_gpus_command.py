@@ -31,8 +31,10 @@ def test_gpus_prints_the_fleet_that_demo_adds(stranger, new_server):
 def test_unreachable_cluster_does_not_hide_the_next_group(stranger, stand_in):
     problem = {"message": "The cluster lab does not answer.", "cure": None, "field": None, "file": None}
     idle = {"group": "up", "results": [], "largest_fits": [], "fewest_moves": [], "queued": 2}
+    down, up = ({"name": name, "kind": "reserved", "autoscale": None} for name in ("down", "up"))
     replies = {
-        "/api/v1/groups": (200, {"results": [{"name": "down"}, {"name": "up"}], "next": None}),
+        "/api/v1/groups/down": (200, down),
+        "/api/v1/groups": (200, {"results": [down, up], "next": None}),
         "/api/v1/groups/down/gpus": (503, {"error": {"problems": [problem]}}),
         "/api/v1/groups/up/gpus": (200, idle),
     }

@@ -47,7 +47,9 @@ def test_wait_says_why_a_run_waits_and_exits_0_only_for_success(cli, server):
     queued = server.run(server.launch("true", resources=whole))
     eventually(lambda: server.run(queued["id"])["waiting"])
     said = cli.refusal("wait", queued["id"], "--timeout", "0.2")
-    assert server.run(queued["id"])["waiting"]["message"] in said and "still queued" in said
+    assert server.run(queued["id"])["waiting"]["reason"] in said and "still queued" in said
+    assert blocker in cli("show", queued["id"]).stdout
+    assert "now goes before" in cli("front", queued["id"]).stdout
     assert cli.json("stop", queued["id"])["state"] == "stopped"
     cli("stop", blocker)
     assert cli.json("wait", blocker, status=1)["state"] == "stopped"

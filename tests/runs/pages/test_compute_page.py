@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Membership, Project, Role, User
 from compute.backends.base import Unreachable
-from compute.models import Cluster
+from compute.models import Cluster, ResourceGroup
 from compute.scheduler import Card, Node, Taken
 from runs.lifecycle.admission import admit_from_queue
 from runs.models import Run
@@ -45,6 +45,7 @@ def lab(monkeypatch, api, organization, other_project):
 
     lab = SimpleNamespace(nodes=[node("a")], launch=launch, inventory=lambda selector: lab.nodes)
     lab.objection = lab.restriction = lambda *_: None
+    lab.node_labels = lambda: {each.name: {} for each in lab.nodes}
     lab.free_port = lambda taken: 29500
     monkeypatch.setattr("compute.backends._connected", lambda *_: lab)
     return lab
@@ -82,6 +83,18 @@ def test_largest_job_that_is_said_to_fit_starts_and_a_larger_one_waits(lab, over
     assert fit == {"model": "A100", "nodes": 2, "gpus": 3, "cpus": 60, "memory": 256 * GIB}
     assert lab.launch(member, "larger", gpus=4, priority="low").state == "queued"
     assert lab.launch(member, "fits", nodes=2, gpus=3, cpus=60, memory="256Gi").state == "starting"
+
+
+def test_autoscaled_priced_group_says_what_its_nodes_are_and_lists_its_prices(lab, details):
+    assert "Reserved" in words(details()) and "To free a whole node" in words(details())
+    pool = {"max_nodes": 2, "milli_cpus": 8000, "memory": GIB, "gpus": 4, "gpu_model": "L4"}
+    ResourceGroup.objects.update(kind="pay_as_you_go", autoscale_fields=pool)
+    ResourceGroup.objects.get().instance_types.create(
+        name="small", milli_gpus=1000, gpu_type="L4", milli_cpus=2000, price_per_hour="0.8"
+    )
+    text = words(details())
+    assert "Pay as you go" in text and "small 1 L4 GPU, 2 CPUs 0.80 USD an hour" in text
+    assert "the pool at its largest" in text and "To free a whole node" not in text
 
 
 def test_share_is_the_largest_job_once_no_card_is_whole(lab, overview, member, details):
@@ -127,6 +140,7 @@ def test_visible_runs_are_named_on_their_node_and_in_the_order_of_the_queue(
         (1, "urgent #3"),
         (2, "older #2"),
     ]
+    assert queue[0]["starts_at"] is None and "unknown" in text
     assert queue[0]["owner"]["waiting"] == Run.objects.get(name="urgent").waiting != ""
 
 

@@ -7,10 +7,12 @@ from html.parser import HTMLParser
 import pytest
 
 from compute.backends.base import Unreachable
+from compute.models import ResourceGroup
 from compute.scheduler import Card, Node
 from jobstore.models import Template
 from jobstore.spec import read_job_file
 from jobstore.versions import save_version
+from runs.lifecycle.admission import admit_from_queue
 from runs.models import Run
 
 ADDRESS = "/p/acme/vision/store/digits/launch"
@@ -173,8 +175,35 @@ def test_check_tells_of_the_wait_and_the_queue_and_launches_nothing(form):
     check = form.send({"resources.gpus": "1"}, intent="check")
     assert "Waits in the queue" in check.text
     assert "1 run waiting" in check.text
-    assert check.values == {}
+    assert check.values == {"resources.instance_type": ""}
     assert Run.objects.count() == 1
+
+
+@pytest.mark.parametrize("view", ["form", "yaml"])
+def test_offer_is_applied_in_either_view_and_keeps_what_was_typed(form, local_group, view):
+    form.send({"resources.cpus": "3"}, name="holder")
+    admit_from_queue(local_group.pk)
+    page = form.send({"resources.cpus": "4", "parameters.epochs": "7"}, intent=view)
+    assert "holder #1" in page.text and "It would start now with 1 CPU." in page.text
+    applied = page.send(offer=html.unescape(re.search('name="offer" value="(.*?)"', page.text)[1]))
+    assert "Starts now" in applied.text and Run.objects.count() == 1
+    assert "could not be read" in page.send(offer="[1]").text
+    applied.send()
+    run = Run.objects.get(number=2)
+    assert (run.spec.resources.cpus, run.parameters["epochs"]) == (1, 7)
+
+
+def test_priced_group_offers_its_instance_types_and_names_the_default(form, local_group):
+    ResourceGroup.objects.update(kind="pay_as_you_go")
+    for name, cpus, price in (("small", 1000, "0.5"), ("large", 4000, "2")):
+        local_group.instance_types.create(name=name, milli_cpus=cpus, price_per_hour=price)
+    check = form.send(intent="check", time_limit="30m")
+    assert "large · no GPU, 4 CPUs · 2.00 USD an hour" in check.text and "That is small now" in check.text
+    assert "0.25 USD at the time limit" in check.text
+    sent = form.send({"resources.instance_type": "large"}, preemptible="true", min_slice="10m")
+    spec = Run.objects.get().spec
+    assert (spec.resources.cpus, spec.preemptible, spec.min_slice) == (4, True, 600)
+    assert "2.00 USD an hour" in form.response.client.get(sent.response.url).text
 
 
 def test_unreachable_group_is_a_wait(form, monkeypatch):
