@@ -43,12 +43,13 @@ class Lane:
     def __init__(self, node: Node, at: float, holds: Iterable[Hold], beside_others: Room | None) -> None:
         self.node, self.at, self.holds, self._beside_others = node, at, list(holds), beside_others
         self.booked_by: str | None = None
+        self._cards: dict[str | None, tuple[int, ...]] = {}  # by GPU type
         self.changed()
 
     def changed(self) -> None:
         self._owners = {hold.owner for hold in self.holds}
         self._rooms: list[Room] = []
-        self._ladders: dict[str | None, list[list[int]]] = {}
+        self._ladders: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
         self._hastened: dict[Hastening, Lane] = {}
 
     @property
@@ -89,30 +90,32 @@ class Lane:
 
     def _first_step(self, request: Request) -> int:
         """As `Room.takes` would find it, but fast, since this is asked of every node."""
-        ladders = self._ladders.get(request.gpu_type) or self._climb(request.gpu_type)
-        slots, cpus, memory, whole_cards, largest_share = ladders
-        step = max(
-            bisect_left(slots, 1), bisect_left(cpus, request.milli_cpus), bisect_left(memory, request.memory)
-        )
-        if not (asked := request.milli_gpus):
-            return step
-        if not self.node.delivers(min(asked, WHOLE)):
-            return len(slots)
+        cards = self._cards.get(request.gpu_type)
+        if cards is None:
+            named = (
+                card.index for card in self.node.cards if card.usable and is_model(card, request.gpu_type)
+            )
+            cards = self._cards[request.gpu_type] = tuple(named)
+        asked, never = request.milli_gpus, len(self.holds) + 1
+        if asked and not (asked <= len(cards) * WHOLE and self.node.delivers(min(asked, WHOLE))):
+            return never
+        slots, cpus, memory, whole_cards, largest_share = self._ladders.get(cards) or self._climb(cards)
         return max(
-            step, bisect_left(largest_share, asked) if asked < WHOLE else bisect_left(whole_cards, asked)
+            bisect_left(slots, 1),
+            bisect_left(cpus, request.milli_cpus),
+            bisect_left(memory, request.memory),
+            bisect_left(largest_share if asked < WHOLE else whole_cards, asked),
         )
 
-    def _climb(self, gpu_type: str | None) -> list[list[int]]:
+    def _climb(self, cards: tuple[int, ...]) -> list[tuple[int, ...]]:
         """What is free after each step. Nothing falls from one to the next."""
-        cards = [card.index for card in self.node.cards if card.usable and is_model(card, gpu_type)]
-        shares = [[room.shares[index] for index in cards] for room in self.rooms]
-        ladders = self._ladders[gpu_type] = [
-            [room.slots for room in self.rooms],
-            [room.milli_cpus for room in self.rooms],
-            [room.memory for room in self.rooms],
-            [free.count(WHOLE) * WHOLE for free in shares],
-            [max(free, default=0) for free in shares],
-        ]
+        steps = []
+        for room in self.rooms:
+            free = [room.shares[index] for index in cards]
+            steps.append(
+                (room.slots, room.milli_cpus, room.memory, free.count(WHOLE) * WHOLE, max(free or [0]))
+            )
+        ladders = self._ladders[cards] = list(zip(*steps, strict=True))
         return ladders
 
     def needed(self, step: int, requests: Sequence[Request]) -> list[Hold]:

@@ -9,9 +9,10 @@ import pytest
 from compute.backends.base import ReplicaPlan, StartRefused, Workload
 from compute.backends.kubernetes.manifests import attempt_objects
 from compute.environments import Environment
+from compute.scheduler import Card
 from compute.scheduler.census import count_rooms
 from compute.scheduler.headroom import fewest_moves, largest_fits
-from compute.scheduler.placement import rooms_left
+from compute.scheduler.placement import is_model, rooms_left
 from compute.scheduler.values import Node, Placement, Request
 from tests.compute.kubernetes.nodes import (
     ALLOCATED,
@@ -265,8 +266,10 @@ def test_no_label_or_annotation_breaks_the_count_or_the_pod():
             assert min(classes) >= 0
             assert sum(classes) == pytest.approx(total)
         for fit in largest_fits([room]):
-            if fit.model and "-MIG-" not in fit.model:
-                request = Request(round(fit.gpus * 1000))
+            if fit.model:
+                request = Request(
+                    round(fit.gpus * 1000), None if is_model(Card(0, fit.model), None) else "MIG|partition"
+                )
                 cards = room.cards_for(request)[: request.card_count]
                 assert len(cards) == request.card_count
                 limits = pod_for(one, Placement(request, "a", tuple(cards)))["spec"]["containers"][0]
