@@ -28,7 +28,7 @@ from compute.scheduler.values import (
 )
 
 ESTIMATED = 200  # runs without a reservation that are told when they should start
-MOST_LOOKS = 25_000  # for those estimates, which on a large group makes them fewer
+MOST_LOOKS = 12_000  # for those estimates, which on a large group makes them fewer
 MOST_BLOCKERS = 10
 
 Pool = frozenset[str]  # the GPU models that a run could use

@@ -9,7 +9,7 @@ from compute.scheduler.quotas import Accounts, Claim
 from compute.scheduler.timeline import Timeline
 from compute.scheduler.values import Queued, Request, Running, Snapshot
 
-MOST_LOOKS = 60_000  # at nodes, in one pass. Runs further down the queue get their turn as it moves.
+MOST_LOOKS = 40_000  # at nodes, in one pass. Runs further down the queue get their turn as it moves.
 
 
 @dataclass(frozen=True)
