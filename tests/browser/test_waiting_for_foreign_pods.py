@@ -32,11 +32,11 @@ def test_foreign_pods_fragment_the_gpus_and_a_run_waits_until_one_ends(
     page.goto(cluster_server.sign_in_link())
     project = f"{cluster_server.url}/p/{cluster_server.project}"
     page.goto(f"{project}/compute/test")
-    classes = page.locator(".bar-words")
-    expect(classes).to_contain_text("8 full 0 fragmented")
+    classes = page.locator(".bar-words li")
+    expect(classes).to_contain_text(["8 full", "0 fragmented"])
     for node in ("node-1", "node-2"):
         hold_a_card(cluster, namespace, node)
-    expect(classes).to_contain_text("0 full 6 fragmented")
+    expect(classes).to_contain_text(["0 full", "6 fragmented"])
 
     page.goto(f"{project}/store/digits/launch")
     page.get_by_label("Resource group").select_option("test")
