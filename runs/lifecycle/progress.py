@@ -57,8 +57,8 @@ def _silence(replica: Replica) -> timedelta:
 
 def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> None:
     if seen.node and seen.node != replica.node:
-        replica.node, replica.cards = seen.node, []
-        replica.save(update_fields=["node", "cards"])
+        replica.node = seen.node
+        replica.save(update_fields=["node"])
     if seen.ended:
         ending = ending_of(replica, seen, asked_to_stop=bool(attempt.outcome or run.is_told_to_stop))
         replica.ended_at = timezone.now()
