@@ -47,7 +47,7 @@ def _roughly(seconds: float) -> str:
     minutes = max(1, -(-seconds // 60))
     if minutes < 120:
         return counted(minutes, "minute")
-    hours = -(-minutes // 60)
+    hours = -(-minutes // 6) / 10 if minutes < 600 else -(-minutes // 60)
     return counted(hours, "hour") if hours < 72 else counted(-(-hours // 24), "day")
 
 

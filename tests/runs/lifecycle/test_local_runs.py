@@ -12,8 +12,10 @@ def test_queue_holds_what_does_not_fit_and_keeps_its_order(server):
     server.wait(holder, "running")
     first, second = (server.launch("true", resources=ALL_CPUS) for _ in range(2))
     urgent = server.launch("true", resources=ALL_CPUS, priority="high")
-    eventually(lambda: server.run(second)["waiting"] == {"message": "2 runs are ahead of it in the queue."})
-    assert server.run(urgent)["waiting"]["message"].endswith("and the group has 0 CPUs free.")
+    eventually(lambda: (server.run(second)["waiting"] or {}).get("position") == 3)
+    assert server.run(urgent)["waiting"]["message"].endswith(
+        "has 0 CPUs free. It waits for 1 run to end. It is first in the queue. When it will start is unknown."
+    )
 
     server.stop(holder)
     runs = [server.wait(run, "succeeded") for run in (urgent, first, second)]
