@@ -82,6 +82,8 @@ def _elsewhere(project: Project, spec: JobSpec, chosen: Preview, actor: User) ->
 
 
 def _unsupported(spec: JobSpec) -> Iterator[Problem]:
+    for lack in spec.unfinished:
+        yield Problem(lack, "unfinished")
     if spec.framework not in FRAMEWORKS:
         yield Problem(f"Runyard cannot start {spec.framework} jobs yet.", "framework", "Remove the key.")
     for key in ("mounts", "ports", "stall_limit"):

@@ -15,6 +15,7 @@ from compute.scheduler.fleet import Fleet
 from compute.scheduler.placement import rooms_left
 from compute.scheduler.quotas import Accounts
 from compute.scheduler.values import WHOLE
+from compute.usage import format_money
 from jobstore.spec import JobSpec, Resources
 from runs.lifecycle.workloads import request_of, terms_of
 
@@ -59,7 +60,13 @@ def quote(spec: JobSpec, group: ResourceGroup, nodes: Sequence[Node] | None) -> 
     shaped = spec.model_copy(
         update={"resources": given.get(spec.resources, spec.resources), "roles": declared}
     )
-    return Quote(shaped, sum((prices[role.resources] * role.replicas for role in roles), Decimal()))
+    price = sum((prices[role.resources] * role.replicas for role in roles), Decimal())
+    if spec.max_price_per_hour is not None and price > (cap := Decimal(spec.max_price_per_hour)):
+        message = (
+            f"In {group.name} it costs {format_money(price)} an hour, and its cap is {format_money(cap)}."
+        )
+        raise Refused.because(message, field="max_price_per_hour", cure="Raise the cap, or ask for less.")
+    return Quote(shaped, price)
 
 
 class Trial:

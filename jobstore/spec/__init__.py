@@ -1,6 +1,7 @@
 """What a job is, apart from its code. Whatever is wrong raises `accounts.errors.Refused`."""
 
-from jobstore.spec.files import JobFile, read_job_file
+from jobstore.spec.files import read_job_file
+from jobstore.spec.foreign.reading import JobFile, Supplied
 from jobstore.spec.job import JobSpec, spec_from_data
 from jobstore.spec.mounts import Mount
 from jobstore.spec.parameters import Parameter
@@ -17,6 +18,7 @@ __all__ = [
     "Parameter",
     "Resources",
     "Role",
+    "Supplied",
     "format_bytes",
     "format_duration",
     "json_schema",

@@ -8,10 +8,18 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing
-from jobstore.spec.mounts import Mount, consistent_mounts
+from jobstore.spec.mounts import Mount, MountPath, consistent_mounts
 from jobstore.spec.parameters import Parameter, ParameterName, with_values
 from jobstore.spec.roles import MAX_REPLICAS, DeclaredRole, Replicas, Resources, Role, RoleName, Script
-from jobstore.spec.runtime import MinSlice, PipRequirement, StopGrace, TimeLimit, VariableName, VariableValue
+from jobstore.spec.runtime import (
+    MinSlice,
+    PipRequirement,
+    Price,
+    StopGrace,
+    TimeLimit,
+    VariableName,
+    VariableValue,
+)
 from jobstore.spec.scalars import as_bool, is_null, resolved
 from jobstore.spec.section import (
     AS_WRITTEN,
@@ -29,9 +37,11 @@ from jobstore.spec.units import format_bytes, format_duration
 from jobstore.spec.yaml_writer import dump_yaml
 
 DEFAULT_ENVIRONMENT = "python"
+NO_COMMAND = "<command>"
 MAX_SPEC_BYTES = 128 * 1024
 
 Framework = Literal["none", "pytorch", "tensorflow", "ray", "mpi"]
+Platform = Literal["fedml", "oicm", "ngc", "tione", "tfjob", "pytorchjob", "mpijob", "skypilot"]
 Priority = Literal["low", "normal", "high"]
 Image = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)
@@ -102,6 +112,21 @@ class JobSpec(Section):
     )
     tags: Annotated[tuple[Annotated[str, line(50)], ...], list_of_at_most(32), WITHOUT_REPEATS] = Field(
         default=(), description="Labels to find the job and its runs by."
+    )
+    max_price_per_hour: Price | None = Field(
+        default=None, description="A launch that would cost more, for all replicas together, is refused."
+    )
+    platform: Annotated[Platform, one_of(*get_args(Platform))] | None = Field(
+        default=None, description="The job gets the variables and paths that this platform would give it."
+    )
+    output_path: MountPath | None = Field(
+        default=None, description="A second path of the output folder, such as /results."
+    )
+    unfinished: Annotated[tuple[Annotated[str, line(500)], ...], list_of_at_most(500), WITHOUT_REPEATS] = (
+        Field(
+            default=(),
+            description="What a converted job still lacks. It cannot be launched until this is removed.",
+        )
     )
 
     @property

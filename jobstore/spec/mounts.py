@@ -19,14 +19,15 @@ def _mount_path(value: object) -> str:
     return str(path)
 
 
+MountPath = Annotated[str, BeforeValidator(_mount_path)]
+
+
 class Mount(Section):
     """A dataset or a workspace, seen at a path."""
 
     dataset: Annotated[str, line(200)] | None = Field(default=None, description="The dataset's name.")
     workspace: Annotated[str, line(200)] | None = Field(default=None, description="The workspace's name.")
-    path: Annotated[str, BeforeValidator(_mount_path)] = Field(
-        default="", description="The absolute path at which replicas see it."
-    )
+    path: MountPath = Field(default="", description="The absolute path at which replicas see it.")
     read_only: Annotated[bool, BeforeValidator(as_bool)] = Field(
         default=False, description="Forbid writing to a workspace. A dataset is always read-only."
     )

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
 
 from jobstore.spec.faults import invalid
-from jobstore.spec.scalars import shown
+from jobstore.spec.scalars import as_decimal, shown
 from jobstore.spec.section import limited_text, one_line
 from jobstore.spec.units import format_duration, parse_duration
 
@@ -56,6 +56,16 @@ def _variable_value(value: object) -> str:
     return limited_text(json.dumps(value) if isinstance(value, bool | int | float) else value, 32_768)
 
 
+def _price(value: object) -> str:
+    """Kept as text, so that it stays exact."""
+    price = as_decimal(repr(value) if isinstance(value, float) else value, "a price such as 2.40")
+    if not 0 <= price <= 10**9 or price != round(price, 4):
+        raise invalid(
+            f"{shown(value)} is not a price.", "Write a number with up to 4 decimals, such as 2.40."
+        )
+    return f"{abs(price).normalize():f}"
+
+
 def duration(shortest: int, longest: int) -> BeforeValidator:
     def check(value: object, info: ValidationInfo) -> int:
         seconds = value if isinstance(value, int) and not info.context else parse_duration(value)
@@ -75,5 +85,6 @@ VariableValue = Annotated[
     str, BeforeValidator(_variable_value), WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 ]
 TimeLimit = Annotated[int, duration(1, 365 * 86400), WithJsonSchema({"type": "string"})]
+Price = Annotated[str, BeforeValidator(_price), WithJsonSchema({"type": ["string", "number"]})]
 MinSlice = Annotated[int, duration(0, 2 * 3600), WithJsonSchema({"type": "string"})]
 StopGrace = Annotated[int, duration(0, 3600), WithJsonSchema({"type": "string"})]

@@ -86,7 +86,7 @@ def as_text(value: object) -> str:
     return value
 
 
-def _as_decimal(value: object, expected: str) -> Decimal:
+def as_decimal(value: object, expected: str) -> Decimal:
     text = value.text if isinstance(value, Unquoted) else value
     if isinstance(text, str):
         text = text.strip().replace("\N{MINUS SIGN}", "-")
@@ -108,14 +108,14 @@ def _as_decimal(value: object, expected: str) -> Decimal:
 
 
 def as_float(value: object) -> float:
-    number = float(_as_decimal(value, "a number"))
+    number = float(as_decimal(value, "a number"))
     if not math.isfinite(number):
         raise invalid(f"The number {shown(value)} is too large.")
     return number
 
 
 def as_int(value: object) -> int:
-    number = _as_decimal(value, "a whole number")
+    number = as_decimal(value, "a whole number")
     if number != number.to_integral_value():
         raise invalid(f"Expected a whole number, but found {shown(value)}.")
     if not -LARGEST_INTEGER - 1 <= number <= LARGEST_INTEGER:

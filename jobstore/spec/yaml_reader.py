@@ -50,16 +50,17 @@ class Document:
 
     filename: str
     _root: _Node
+    repeats: tuple[Problem, ...] = ()  # keys given twice, where that is allowed
 
     @property
     def data(self) -> dict[str, Any]:
         return dict(self._root.value)
 
     def locate(self, faults: Iterable[Fault]) -> list[Problem]:
-        problems = [fault.problem(self.filename, self._line_of(fault.path)) for fault in faults]
+        problems = [fault.problem(self.filename, self.line_of(fault.path)) for fault in faults]
         return sorted(problems, key=lambda problem: problem.line or 0)
 
-    def _line_of(self, path: KeyPath) -> int:
+    def line_of(self, path: KeyPath) -> int:
         """The line of the key or, if it is missing, of the nearest key above it."""
         node, line = self._root, self._root.line
         for key in path:
@@ -75,13 +76,21 @@ def load_yaml(text: str, filename: str) -> dict[str, Any]:
 
 
 def read_document(text: str, filename: str) -> Document:
+    return _Builder(clean_text(text, filename), filename, foreign=False).build()[0]
+
+
+def read_documents(text: str, filename: str) -> list[Document]:
+    """As other platforms read them: there may be several, and of two equal keys the last wins."""
+    return _Builder(clean_text(text, filename), filename, foreign=True).build()
+
+
+def clean_text(text: str, filename: str) -> str:
     if len(text) > MAX_FILE_BYTES or len(text.encode(errors="replace")) > MAX_FILE_BYTES:
         message = f"The file is larger than {MAX_FILE_BYTES // 1024} KiB."
         raise Refused(
             [Problem(message, cure="Move long scripts and data into the code folder.", file=filename)]
         )
-    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
-    return Document(filename, _Builder(text, filename).build())
+    return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
 
 
 def _plain(value: object) -> object:
@@ -91,7 +100,9 @@ def _plain(value: object) -> object:
 
 
 class _Builder:
-    def __init__(self, text: str, filename: str) -> None:
+    def __init__(self, text: str, filename: str, *, foreign: bool) -> None:
+        self.foreign = foreign
+        self.repeats: list[Problem] = []
         self.text = text
         self.filename = filename
         self.problems: list[Problem] = []
@@ -100,27 +111,27 @@ class _Builder:
         self.characters = 0
         self.events = self._parse()
 
-    def build(self) -> _Node:
+    def build(self) -> list[Document]:
         self._check_characters()
-        root = None
+        documents: list[Document] = []
         for event in self.events:
             if isinstance(event, events.DocumentStartEvent):
-                node = self._node(next(self.events), ())
-                if node.value == Unquoted(""):
+                self.repeats = []
+                root = self._node(next(self.events), ())
+                if root.value == Unquoted(""):
                     continue
-                if root:
+                if documents and not self.foreign:
                     message = 'The file holds several YAML documents, divided by "---".'
                     self._stop(Fault(message, "Keep one in each file."), event.start_mark.line + 1)
-                root = node
-        if root is None:
+                if not isinstance(root.value, dict):
+                    message = f"Expected keys and values, but found {shown(root.value)}."
+                    self._stop(Fault(message, _EXAMPLE), root.line)
+                documents.append(Document(self.filename, root, tuple(self.repeats)))
+        if not documents:
             self._stop(Fault("The file is empty.", _EXAMPLE), 1)
-        if not isinstance(root.value, dict):
-            self._stop(
-                Fault(f"Expected keys and values, but found {shown(root.value)}.", _EXAMPLE), root.line
-            )
         if self.problems:
             raise Refused(self.problems)
-        return root
+        return documents
 
     def _note(self, fault: Fault, line: int) -> None:
         self.problems.append(fault.problem(self.filename, line))
@@ -231,10 +242,14 @@ class _Builder:
             child = self._node(next(self.events), (*path, name))
             if key == _MERGE_KEY:
                 self._merge(node, child, path, key_line)
-            elif name in written:
+                continue
+            if name in written:
                 message = f"This key was already given on line {written[name]}."
-                self._note(Fault(message, "Keep one of the two.", (*path, name)), key_line)
-            else:
+                repeat = Fault(message, "Keep one of the two.", (*path, name)).problem(
+                    self.filename, key_line
+                )
+                (self.repeats if self.foreign else self.problems).append(repeat)
+            if self.foreign or name not in written:
                 written[name] = key_line
                 node.add(name, child, key_line)
         node.value = {name: child.value for name, child in node.children.items()}

@@ -1,0 +1,133 @@
+"""What a reader is given, and where it puts what it finds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from accounts.errors import Problem, Refused
+from jobstore.spec.faults import Fault, Invalid, KeyPath, excerpt
+from jobstore.spec.job import NO_COMMAND, JobSpec, checked_spec
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """What the user says beside the file."""
+
+    command: str | None = None  # replaces the file's own
+    variables: Mapping[str, str] = field(default_factory=dict)
+    choice: str | None = None  # among several jobs in one file: a name, or a number from 1
+    code: Mapping[str, str] = field(default_factory=dict)  # a few files from beside it, such as main.py
+
+
+@dataclass(frozen=True)
+class JobFile:
+    format: str
+    spec: JobSpec
+    warnings: tuple[str, ...] = ()
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # the values that stood in the file
+
+
+@dataclass(frozen=True)
+class Place:
+    """A key or a flag, as the user's file names it."""
+
+    name: str | None = None
+    line: int | None = None
+
+
+class Reading:
+    def __init__(self, filename: str, supplied: Supplied) -> None:
+        self.filename, self.supplied = filename, supplied
+        self.data: dict[str, Any] = {}  # as in job.yaml: sizes and durations are text with a unit
+        self._places: dict[KeyPath, Place] = {}
+        self._warnings: list[Problem] = []
+        self._errors: list[Problem] = []
+        self._secrets: dict[str, str] = {}
+
+    def set(self, path: str | KeyPath, value: object, place: Place | None = None) -> None:
+        """Does nothing for None. If the spec refuses the value, the message names `place`."""
+        *parents, last = keys = tuple(path.split(".")) if isinstance(path, str) else path
+        if value is not None:
+            section: Any = self.data
+            for key in parents:
+                section = section.setdefault(key, {})
+            section[last] = value
+            self._places[keys] = place or Place()
+
+    def append(self, key: str, value: object, place: Place | None = None) -> None:
+        items = self.data.setdefault(key, [])
+        self._places[key, len(items)] = place or Place()
+        items.append(value)
+
+    def secret(self, name: str, value: str | None, place: Place | None = None) -> None:
+        """Without a value, the project must have it."""
+        self.data.get("env", {}).pop(name, None)
+        self.append("secrets", name, place)
+        if value:
+            self._secrets[name] = value
+
+    def warn(self, place: Place, message: str, cure: str | None = None) -> None:
+        """For what cannot be honoured."""
+        self._warnings.append(self._problem(place, message, cure))
+
+    def unfinished(self, place: Place, message: str, cure: str) -> None:
+        """For what must be supplied before a launch."""
+        self.warn(place, message, cure)
+        self.append("unfinished", excerpt(str(Problem(message, place.name, cure)), 400))
+
+    def error(self, place: Place, message: str, cure: str | None = None) -> None:
+        """For what would change the job's meaning. Reading goes on, so that all are told at once."""
+        self._errors.append(self._problem(place, message, cure))
+
+    def stop(self, place: Place, message: str, cure: str | None = None) -> NoReturn:
+        self.error(place, message, cure)
+        raise Refused(dict.fromkeys(self._errors))
+
+    def choose(self, names: Sequence[str | None]) -> int:
+        """Which of the file's jobs is meant."""
+        choice = self.supplied.choice
+        named = [index for index, name in enumerate(names) if name is not None and name == choice]
+        numbered = [index for index in range(len(names)) if choice == str(index + 1)]
+        if len(found := named or numbered) == 1 or (len(names) == 1 and not choice):
+            return found[0] if found else 0
+        listed = "; ".join(
+            f"{number}: {excerpt(name or 'unnamed')}" for number, name in enumerate(names[:20], 1)
+        )
+        message = (
+            f"No single job is called {excerpt(choice)!r}."
+            if choice
+            else f"The file holds {len(names)} jobs."
+        )
+        self.error(Place("choice"), message, f"Choose one by name or number, with --job: {listed}.")
+        raise Refused(self._errors)
+
+    def finish(self, format: str) -> JobFile:
+        self.set("platform", format)
+        self._settle_command()
+        try:
+            spec = checked_spec(self.data)
+        except Invalid as error:
+            raise Refused(dict.fromkeys([*self._errors, *map(self._located, error.faults)])) from None
+        if self._errors:
+            raise Refused(dict.fromkeys(self._errors))
+        warnings = sorted(dict.fromkeys(self._warnings), key=lambda problem: problem.line or 0)
+        return JobFile(format, spec, tuple(map(str, warnings)), self._secrets)
+
+    def _settle_command(self) -> None:
+        roles = self.data.get("roles", {}).values()
+        if self.supplied.command:
+            self.set("command", self.supplied.command, Place("command"))
+            if all("command" in role for role in roles):
+                for role in roles:
+                    del role["command"]
+        elif "command" not in self.data and not (roles and all("command" in role for role in roles)):
+            self.set("command", NO_COMMAND)
+            self.unfinished(Place("command"), "The file gives no command.", "Supply one with --command.")
+
+    def _located(self, fault: Fault) -> Problem:
+        above = (fault.path[:length] for length in range(len(fault.path), 0, -1))
+        place = next((self._places[path] for path in above if path in self._places), Place())
+        return self._problem(place, fault.message, fault.cure) if place.name else fault.problem(self.filename)
+
+    def _problem(self, place: Place, message: str, cure: str | None) -> Problem:
+        return Problem(message, place.name, cure, self.filename, place.line)

@@ -1,0 +1,1 @@
+"""The variables and paths that a job would get on the platform that it was written for."""
