@@ -149,6 +149,12 @@ def note_leaving(owner: str) -> None:
     Usage.objects.filter(owner=owner, ended_at=None, leaving_at=None).update(leaving_at=timezone.now())
 
 
+def relabel(owner: str, label: str, tags: Sequence[str]) -> None:
+    Allocation.objects.filter(owner=owner).update(label=label)
+    for claims in (QueueEntry, Usage):
+        claims.objects.filter(owner=owner).update(label=label, tags=list(tags))
+
+
 def release(owner: str) -> None:
     QueueEntry.objects.filter(owner=owner).delete()
     Allocation.objects.filter(owner=owner).delete()

@@ -13,7 +13,7 @@ from jobstore.spec import JobSpec
 from jobstore.versions import save_version
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.states import record
-from runs.models import Event, Run, State, Tracking
+from runs.models import DeletedNumber, Event, Run, State, Tracking
 from runs.preview import preview_launch
 from storage.manifest import FileEntry
 
@@ -56,7 +56,8 @@ def launch(
         version = _version_of(source, project, actor)
         run = Run.objects.create(
             project=project,
-            number=project.runs.aggregate(last=Max("number", default=0))["last"] + 1,
+            number=_next_number(project),
+            tag_lines=Run.lines_of(spec.tags),
             name=spec.name or version.job.name,
             version=version,
             template=Template.objects.visible_to(actor).filter(versions=version).first(),
@@ -81,6 +82,11 @@ def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = Non
     return launch(
         run.project, run.version, run.spec, actor=actor, group=run.group.name, idempotency=idempotency
     )
+
+
+def _next_number(project: Project) -> int:
+    numbered = project.runs, DeletedNumber.objects.filter(project=project)
+    return 1 + int(max(each.aggregate(last=Max("number", default=0))["last"] for each in numbered))
 
 
 def _version_of(source: Template | JobVersion | Draft, project: Project, actor: User) -> JobVersion:

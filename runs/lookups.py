@@ -19,3 +19,10 @@ def matching(runs: QuerySet[Run], search: str) -> QuerySet[Run]:
     number = search.removeprefix("#")
     found = Q(name__icontains=search) | Q(pk=search)
     return runs.filter(found | Q(number=int(number)) if number.isdecimal() and len(number) < 10 else found)
+
+
+def narrowed(runs: QuerySet[Run], *, tag: str = "", job: str = "", archived: bool = False) -> QuerySet[Run]:
+    """`job` is an id."""
+    runs = runs.filter(archived_at__isnull=not archived)
+    runs = runs.filter(tag_lines__icontains=f"\n{tag}\n") if tag else runs
+    return runs.filter(version__job=job) if job else runs

@@ -1,5 +1,6 @@
 """What would happen if a spec were launched. Reasons to refuse are found here, before any write."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,9 +18,12 @@ from compute.membership import nodes_of
 from compute.models import Cluster, ResourceGroup
 from jobstore.spec import JobSpec
 from runs.frameworks import FRAMEWORKS
+from runs.lifecycle.workloads import OUTPUT_FOLDER
 from runs.offers import Offer, offer_in
 from runs.quotes import JOINING, Quote, Trial, quote
 from runs.waiting import Waiting
+
+_SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/runyard)(/|$)|/(opt|tmp)$")
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ def _elsewhere(project: Project, spec: JobSpec, chosen: Preview, actor: User) ->
 def _unsupported(spec: JobSpec) -> Iterator[Problem]:
     for lack in spec.unfinished:
         yield Problem(lack, "unfinished")
+    if (path := spec.output_path) and path != OUTPUT_FOLDER and _SYSTEM_PATH.match(path):
+        yield Problem(
+            f"The output folder cannot be put at {path}.", "output_path", "Choose one such as /results."
+        )
     if spec.framework not in FRAMEWORKS:
         yield Problem(f"Runyard cannot start {spec.framework} jobs yet.", "framework", "Remove the key.")
     for key in ("mounts", "ports", "stall_limit"):
@@ -138,7 +146,9 @@ def _preview_in(
     if restriction and not actor.is_instance_admin:
         message = f"{restriction} Only instance admins may launch in the group {group.name}."
         raise Forbidden.because(message, field="group")
-    warnings = (restriction,) if restriction else ()
+    warnings: tuple[str, ...] = (restriction,) if restriction else ()
+    if restriction and spec.output_path:
+        warnings += (f"Without the sandbox, what it writes to {spec.output_path} is not kept as its output.",)
     quoted = quote(spec, group, trial.nodes)
     if never := trial.why_never(quoted.spec):
         message = f"This can never start in the group {group.name}. {never}"

@@ -79,6 +79,7 @@ class Workload(Handle):
     pip: tuple[str, ...] = ()
     logins: tuple[RegistryLogin, ...] = ()
     stop_grace: int = 30
+    output_path: str | None = None  # where the output folder is seen as well
     open_choice: OpenChoice | None = None  # with it, the placements' nodes and cards mean nothing
 
 
@@ -89,6 +90,7 @@ class Observation:
     cause: Mishap | None = None  # may be known before the end, as when an eviction has begun
     message: str | None = None  # of the cause, or why it has not begun
     running_since: datetime | None = None
+    image_id: str | None = None
     node: str | None = None  # told where the cluster chose it
 
 

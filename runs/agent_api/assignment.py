@@ -1,6 +1,7 @@
 """What an agent is to run."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from accounts.actions.secrets import reveal_secrets
@@ -12,7 +13,10 @@ from runs.frameworks.gang import Gang, Member
 from runs.lifecycle.workloads import handle_of
 from runs.models import Replica, Run
 from runs.outputs import outputs_to_restore
+from runs.platforms import setup_for
+from runs.platforms.scene import Scene
 from runyard.agent.wire import PROTOCOL
+from storage.downloads import text_of
 
 
 def assignment_of(replica: Replica) -> dict[str, Any]:
@@ -25,13 +29,18 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
     secrets = reveal_secrets(run.project, spec.secrets)
     if gone := [name for name in spec.secrets if name not in secrets]:
         raise Conflict.because(f"The secret {gone[0]} has been deleted since the launch.")
+    gang, command = _gang(replica, backend), roles[replica.role].command
+    setup = setup_for(Scene(spec, run.pk, run.number, replica.role, command, gang, partial(_code_text, run)))
     return {
         "protocol": PROTOCOL,
-        "command": roles[replica.role].command,
-        "bootstrap": spec.bootstrap,
+        "command": setup.command or command,
+        "bootstrap": setup.bootstrap or spec.bootstrap,
+        "files": dict(setup.files),
+        "lists_packages": replica.rank == 0,
         "pip": _packages(run) if backend.agent_installs_packages else [],
         "env": {
-            **FRAMEWORKS[spec.framework](_gang(replica, backend)),
+            **FRAMEWORKS[spec.framework](gang),
+            **setup.env,
             **spec.env,
             "RUNYARD_RUN_ID": run.pk,
             "RUNYARD_ATTEMPT": str(attempt.number),
@@ -45,6 +54,12 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "has_code": bool(run.version.snapshot.manifest),
         "restore": [asdict(file) for file in outputs_to_restore(replica)],
     }
+
+
+def _code_text(run: Run, path: str) -> str | None:
+    snapshot = run.version.snapshot
+    file = next((file for file in snapshot.files if file.path == path), None)
+    return text_of(snapshot.organization_id, file) if file else None
 
 
 def _packages(run: Run) -> list[str]:

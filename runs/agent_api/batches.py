@@ -12,12 +12,13 @@ from runs.agent_api.tokens import live_replicas, refusal
 from runs.logs.store import append_lines
 from runs.metrics.points import unpack_batch
 from runs.metrics.tail import append_batch
-from runs.models import Event, Replica, Tracking
+from runs.models import Event, Packages, Replica, Tracking
 from runs.nudges import wake
 from runyard.agent.wire import split_batch
 
 MAX_WARNINGS = 200  # for each run
 MAX_MESSAGE_CHARS = 1000
+MAX_PACKAGES = 5000
 
 
 class PhaseBegan(BaseModel):
@@ -31,6 +32,13 @@ class Warned(BaseModel):
     message: str
 
 
+class PackagesListed(BaseModel):
+    kind: Literal["packages"]
+    packages: Annotated[
+        list[Annotated[str, Field(pattern=r"^[!-~]{1,202}$")]], Field(max_length=MAX_PACKAGES)
+    ]
+
+
 class Exited(BaseModel):
     kind: Literal["exited"]
     time: int
@@ -40,7 +48,7 @@ class Exited(BaseModel):
     stopped: bool = False
 
 
-AgentEvent = PhaseBegan | Warned | Exited
+AgentEvent = PhaseBegan | Warned | PackagesListed | Exited
 _EVENTS = TypeAdapter(list[Annotated[AgentEvent, Field(discriminator="kind")]])
 
 
@@ -99,7 +107,7 @@ def store_batch(batch: Batch) -> None:
         _apply(replica, event)
     replica.last_batch, replica.heard_at, replica.live_line = batch.sequence, timezone.now(), batch.live_line
     replica.save(update_fields=["last_batch", "heard_at", "live_line", "phase", "finished_ms", "exit_report"])
-    if any(not isinstance(event, Warned) for event in batch.events):
+    if any(isinstance(event, PhaseBegan | Exited) for event in batch.events):
         # Not now: the reconciler locks the run and then its replicas, and we hold the replica.
         transaction.on_commit(lambda: wake(replica.attempt.run_id), robust=True)
 
@@ -110,6 +118,8 @@ def _apply(replica: Replica, event: AgentEvent) -> None:
         replica.phase = event.phase
         if event.phase == "upload":
             replica.finished_ms = event.time
+    elif isinstance(event, PackagesListed):
+        Packages.objects.update_or_create(attempt=attempt, defaults={"lines": "\n".join(event.packages)})
     elif isinstance(event, Exited):
         replica.finished_ms = replica.finished_ms or event.time
         message = event.message and event.message[:MAX_MESSAGE_CHARS]

@@ -13,12 +13,19 @@ from runs.api.launching import (
     PreviewSerializer,
     idempotency_of,
 )
-from runs.api.serializers import EventSerializer, RunDetailSerializer, RunFilterSerializer, RunSerializer
+from runs.api.serializers import (
+    EventSerializer,
+    RunChangeSerializer,
+    RunDetailSerializer,
+    RunFilterSerializer,
+    RunSerializer,
+)
 from runs.launch import launch, launch_again
 from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
-from runs.lookups import find_run, matching, visible_runs
+from runs.lookups import find_run, matching, narrowed, visible_runs
 from runs.preview import preview_launch
+from runs.upkeep import change_run, delete_run
 
 
 class Runs(ApiView):
@@ -30,7 +37,7 @@ class Runs(ApiView):
     def get(self, request: Request) -> Response:
         """Newest first."""
         filters = self.query(RunFilterSerializer)
-        runs = visible_runs(self.user)
+        runs = narrowed(visible_runs(self.user), **{key: filters[key] for key in ("tag", "job", "archived")})
         if filters.get("project"):
             runs = runs.filter(project=self.queried_project())
         if filters.get("state"):
@@ -87,6 +94,17 @@ class RunDetail(ApiView):
 
     def get(self, request: Request, id: str) -> Response:
         return self.reply(find_run(self.user, id))
+
+    @extend_schema(request=RunChangeSerializer)
+    def patch(self, request: Request, id: str) -> Response:
+        """Only a run that has ended can be archived."""
+        change_run(find_run(self.user, id), self.body(RunChangeSerializer), actor=self.user)
+        return self.reply(find_run(self.user, id))
+
+    def delete(self, request: Request, id: str) -> Response:
+        """With its log, metrics and outputs, once it has ended. For the one who launched it, and admins."""
+        delete_run(find_run(self.user, id), actor=self.user)
+        return Response(status=204)
 
 
 class Stop(ApiView):

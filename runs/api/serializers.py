@@ -51,6 +51,7 @@ class RunSerializer(serializers.ModelSerializer):
     template = serializers.CharField(source="template.slug", allow_null=True)
     created_by = serializers.CharField(source="created_by.email", allow_null=True)
     parameters = serializers.DictField()
+    tags = serializers.ListField(child=serializers.CharField())
     failure = serializers.SerializerMethodField()
     waiting = serializers.SerializerMethodField()
     price_per_hour = Money(read_only=True)
@@ -62,7 +63,7 @@ class RunSerializer(serializers.ModelSerializer):
         fields = [
             *("id", "name", "number", "project", "state", "attempt", "failure", "waiting", "group"),
             *("job", "version", "template", "parameters", "created_by", "price_per_hour", "currency"),
-            *("created_at", "started_at", "ended_at", "url"),
+            *("description", "tags", "created_at", "started_at", "ended_at", "archived_at", "url"),
         ]
         read_only_fields = fields
 
@@ -93,15 +94,40 @@ class ReplicaSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Replica
-        fields = ["name", "role", "rank", "node", "cards", "phase", "exit_code", "message", "ended_at"]
+        fields = [
+            "name",
+            "role",
+            "rank",
+            "node",
+            "cards",
+            "image_id",
+            "phase",
+            "exit_code",
+            "message",
+            "ended_at",
+        ]
 
 
 class AttemptSerializer(serializers.ModelSerializer):
     replicas = ReplicaSerializer(many=True)
+    packages = serializers.SerializerMethodField(help_text="Of its first replica, when the command began.")
 
     class Meta:
         model = Attempt
-        fields = ["number", "outcome", "cause", "message", "created_at", "running_at", "ended_at", "replicas"]
+        fields = [
+            "number",
+            "outcome",
+            "cause",
+            "message",
+            "created_at",
+            "running_at",
+            "ended_at",
+            "replicas",
+            "packages",
+        ]
+
+    def get_packages(self, attempt: Attempt) -> list[str]:
+        return attempt.packages.lines.split() if hasattr(attempt, "packages") else []
 
 
 class RunDetailSerializer(RunSerializer):
@@ -126,10 +152,23 @@ class RunDetailSerializer(RunSerializer):
 
     @extend_schema_field(AttemptSerializer(many=True))
     def get_attempts(self, run: Run) -> Any:
-        return AttemptSerializer(run.attempts.order_by("number").prefetch_related("replicas"), many=True).data
+        attempts = run.attempts.order_by("number").select_related("packages").prefetch_related("replicas")
+        return AttemptSerializer(attempts, many=True).data
+
+
+class RunChangeSerializer(serializers.Serializer):
+    name = serializers.CharField(required=False)
+    description = serializers.CharField(required=False, allow_blank=True)
+    tags = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Replaces them all."
+    )
+    archived = serializers.BooleanField(required=False)
 
 
 class RunFilterSerializer(serializers.Serializer):
+    tag = serializers.CharField(default="", max_length=50)
+    job = serializers.CharField(default="", max_length=50, help_text="Its id.")
+    archived = serializers.BooleanField(default=False, help_text="The archived runs, in place of the others.")
     project = serializers.CharField(
         required=False, help_text="ORGANIZATION/PROJECT; by default all of yours."
     )

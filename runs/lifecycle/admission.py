@@ -34,6 +34,7 @@ def enqueue(run: Run, time_used: timedelta = timedelta()) -> None:
         label=run.label,
         link=run.get_absolute_url(),
         price_per_hour=run.price_per_hour,
+        tags=run.tags,
         since=run.created_at,  # a restart keeps its place
         **terms_of(run.spec, time_used),
     )

@@ -56,9 +56,10 @@ def _silence(replica: Replica) -> timedelta:
 
 
 def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> None:
-    if seen.node and seen.node != replica.node:
-        replica.node = seen.node
-        replica.save(update_fields=["node"])
+    told = seen.node or replica.node, (seen.image_id or replica.image_id)[:600]
+    if told != (replica.node, replica.image_id):
+        replica.node, replica.image_id = told
+        replica.save(update_fields=["node", "image_id"])
     if seen.ended:
         ending = ending_of(replica, seen, asked_to_stop=bool(attempt.outcome or run.is_told_to_stop))
         replica.ended_at = timezone.now()

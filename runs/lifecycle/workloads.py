@@ -14,6 +14,7 @@ from jobstore.spec import JobSpec, Resources
 from runs.agent_api.tokens import token_for
 from runs.models import Attempt
 
+OUTPUT_FOLDER = "/opt/ml/output"
 _PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
 
@@ -45,7 +46,6 @@ def terms_of(spec: JobSpec, time_used: timedelta = timedelta()) -> dict[str, Any
         "time_left": spec.time_limit and max(0, spec.time_limit - time_used.total_seconds()),
         "grace": spec.stop_grace,
         "min_slice": spec.min_slice if spec.preemptible else None,
-        "tags": list(spec.tags),
     }
 
 
@@ -75,6 +75,7 @@ def workload_of(attempt: Attempt) -> Workload:
         pip=run.spec.pip,
         logins=logins_for(run.project_id, run.environment.image),
         stop_grace=run.spec.stop_grace,
+        output_path=None if run.spec.output_path == OUTPUT_FOLDER else run.spec.output_path,
         open_choice=OpenChoice(run.group.node_selector, pool.gpu_resource) if pool else None,
     )
 

@@ -24,9 +24,9 @@ def fold_run(run_id: str) -> None:
 
 def _fold_some(run_id: str) -> bool:
     """Whether there is more. It computes before it locks, so that agents' batches hardly wait."""
-    folds = Tracking.objects.values_list("folds", flat=True).get(pk=run_id)
+    folds = Tracking.objects.values_list("folds", flat=True).filter(pk=run_id).first()
     batches, count = _oldest_batches(run_id)
-    if not batches:
+    if folds is None or not batches:  # the run may have been deleted
         return False
     fresh = by_source(batches)
     small = {

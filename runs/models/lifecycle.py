@@ -1,6 +1,7 @@
 """What was asked for, and how far it has got."""
 
 import json
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -34,6 +35,9 @@ class Run(HasSpec, Record):
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
     number = models.PositiveIntegerField()
     name = models.CharField(max_length=100)
+    description = models.TextField(blank=True)
+    tag_lines = models.TextField(blank=True)  # a line end on both sides of each, so that SQL can find one
+    archived_at = models.DateTimeField(null=True)
     version = models.ForeignKey(JobVersion, models.PROTECT, related_name="runs")
     template = models.ForeignKey(Template, models.SET_NULL, null=True, related_name="runs")
     parameters_json = models.TextField()
@@ -79,6 +83,18 @@ class Run(HasSpec, Record):
         return f"{self.name} #{self.number}"
 
     @property
+    def tags(self) -> list[str]:
+        return self.tag_lines.split("\n")[1:-1]
+
+    @tags.setter
+    def tags(self, tags: Sequence[str]) -> None:
+        self.tag_lines = self.lines_of(tags)
+
+    @staticmethod
+    def lines_of(tags: Sequence[str]) -> str:
+        return "\n".join(["", *tags, ""]) if tags else ""
+
+    @property
     def has_ended(self) -> bool:
         return self.state in ENDED
 
@@ -101,6 +117,13 @@ class Run(HasSpec, Record):
     @property
     def duration(self) -> timedelta | None:
         return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
+
+
+class DeletedNumber(models.Model):
+    """The highest that a deleted run of the project had, so that no number is given twice."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
+    number = models.PositiveIntegerField(default=0)
 
 
 class Attempt(Record):
@@ -135,6 +158,7 @@ class Replica(Record):
     rank = models.PositiveSmallIntegerField()  # within the attempt
     node = models.CharField(max_length=253)
     cards = models.JSONField()
+    image_id = models.CharField(max_length=600, blank=True)  # with its digest, as its node resolved it
 
     # From its agent.
     last_batch = models.BigIntegerField(default=0)

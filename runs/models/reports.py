@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from runs.models.lifecycle import Replica, Run
+from runs.models.lifecycle import Attempt, Replica, Run
 from storage.manifest import FileEntry
 
 
@@ -14,6 +14,13 @@ class Tracking(models.Model):
     unfolded_points = models.BigIntegerField(default=0)
     fold_due_at = models.DateTimeField(null=True, db_index=True)
     folds = models.BigIntegerField(default=0)  # a reader that saw this change read across a fold
+
+
+class Packages(models.Model):
+    """What the first replica's Python had when the command began, as lines of a requirements file."""
+
+    attempt = models.OneToOneField(Attempt, models.CASCADE, primary_key=True, related_name="packages")
+    lines = models.TextField()
 
 
 class LogChunk(models.Model):

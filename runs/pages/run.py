@@ -19,7 +19,7 @@ from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
 from runs.lifecycle.workloads import slots_of
 from runs.lookups import find_run
-from runs.models import Replica, Run
+from runs.models import Packages, Replica, Run
 from runs.pages.run_frame import TABS, in_units, is_refresh, render_tab
 from runs.pages.run_outputs import file_context, folder_context
 
@@ -62,12 +62,15 @@ def configuration(request: HttpRequest, id: str) -> HttpResponse:
     replicas = Replica.objects.filter(attempt__run=run).select_related("attempt")
     context: dict[str, object] = {"placed": replicas.order_by("-attempt__number", "rank")}
     if not is_refresh(request):
+        listed = Packages.objects.filter(attempt__run=run).order_by("attempt__number")
         context |= source_context(run.version, request.GET.get("file"))
         context |= {
             "parameters": [(name, _as_written(value)) for name, value in run.parameters.items()],
             "roles": [
                 (name, role, role.resources.to_data()) for name, role in run.spec.resolved_roles().items()
             ],
+            "images": sorted({replica.image_id for replica in replicas} - {""}),
+            "packages": listed.values_list("lines", flat=True).last(),
             "variables": list(run.spec.env.items()),
             "spec_yaml": (spec_yaml := run.spec.to_yaml()),
             "spec_html": highlighted(spec_yaml, "job.yaml"),

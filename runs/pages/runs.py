@@ -19,7 +19,7 @@ from accounts.access import user_of
 from accounts.models import Project
 from accounts.pages.scope import in_project
 from jobstore.spec import format_duration
-from runs.lookups import matching, visible_runs
+from runs.lookups import matching, narrowed, visible_runs
 from runs.models import Run, State
 from runs.waiting import Waiting, Waits
 
@@ -55,10 +55,15 @@ class Row:
 def runs(request: HttpRequest, project: Project) -> HttpResponse:
     search = request.GET.get("search", "")[:200].strip()
     state = next((each for each in State if each == request.GET.get("state")), None)
-    found = visible_runs(user_of(request)).filter(project=project)
+    tag, job, archived = (request.GET.get(key, "")[:50] for key in ("tag", "job", "archived"))
+    found = narrowed(
+        visible_runs(user_of(request)).filter(project=project), tag=tag, job=job, archived=bool(archived)
+    )
     found = matching(found, search) if search else found
     counts = dict(found.order_by().values_list("state").annotate(Count("pk")))
-    listed = (found.filter(state=state) if state else found).defer("spec_json", "template__description")
+    listed = (found.filter(state=state) if state else found).defer(
+        "spec_json", "description", "template__description"
+    )
     page = Paginator(listed.order_by("-number"), PAGE_SIZE).get_page(request.GET.get("page"))
     versions = {run.version_id: run.version for run in page}
     defaults = {pk: version.spec.parameter_values() for pk, version in versions.items()}
@@ -68,6 +73,10 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
         "section": "runs",
         "search": search,
         "state": state,
+        "tag": tag,
+        "job": job,
+        "job_name": job and project.jobs.filter(pk=job).values_list("name", flat=True).first(),
+        "archived": archived,
         "total": sum(counts.values()),
         "states": [(each, counts.get(each, 0)) for each in State],
         "page": page,

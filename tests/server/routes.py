@@ -111,7 +111,10 @@ ROUTES = {
     "api-runs": {"GET": VIEWER, "POST": (MEMBER, JOB)},
     "api-launch-preview": {"POST": (MEMBER, JOB)},
     **reading(VIEWER, "runs", "run", "run-logs", "run-events", "run-outputs", "run-configuration"),
-    **reading(VIEWER, "api-run", "api-run-events", "api-run-logs", "api-run-log-file"),
+    "api-run": {"GET": VIEWER, "PATCH": (MEMBER, {"name": "new"}), "DELETE": MEMBER},
+    "run-edit": {"GET": MEMBER, "POST": (MEMBER, {"name": "new"})},
+    "run-delete": {"POST": MEMBER},
+    **reading(VIEWER, "api-run-events", "api-run-logs", "api-run-log-file"),
     **reading(VIEWER, "api-run-metrics", "api-run-series", "api-run-code", "api-run-code-file"),
     **reading(VIEWER, "api-run-outputs", "api-run-output-archive", "api-run-output"),
     **{

@@ -105,6 +105,17 @@ class World:
         project.registry_credentials.create(registry="classified.example.com", username="classified")
         CustomEnvironment.objects.create(name="own", image="python")
 
+    def stage(self, name, method):
+        """Some routes serve only a run in a certain state."""
+        if name.endswith("run-front"):
+            queued = self.fixture("api")(self.fixture("member")).post(
+                f"/api/v1/runs/{self.run.pk}/launch-again"
+            )
+            self.arguments["id"] = queued.json()["id"]
+        elif name == "run-delete" or (name, method) == ("api-run", "DELETE"):
+            self.run.state = "stopped"
+            self.run.save(update_fields=["state"])
+
     def address(self, name, **other):
         values = {**self.arguments, **other}
         if name == "api-run-output":
@@ -181,6 +192,7 @@ def test_no_route_takes_a_method_that_is_not_covered(world):
 
 @pytest.mark.parametrize(("name", "method", "level", "body"), CASES)
 def test_route_serves_only_those_whom_it_should(world, name, method, level, body):
+    world.stage(name, method)
     address = world.address(name)
     outsiders = world.clients("outsider", name)
     assert_refused(world.clients(None, name), method, address, body, (302, 401))

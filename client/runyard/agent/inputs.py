@@ -44,6 +44,14 @@ def fetch_code(connection: Connection, folder: str) -> None:
         raise SetupFailed(f"The code could not be fetched: {error}") from None
 
 
+def write_files(files: dict[str, str], code: str) -> None:
+    """Each path is relative to the code, or under /opt/ml, which is the folder above it."""
+    for path, text in files.items():
+        root, relative = (os.path.dirname(code), path[8:]) if path.startswith("/opt/ml/") else (code, path)
+        with _created(_inside(root, relative), executable=text.startswith("#!")) as file:
+            file.write(text.encode())
+
+
 def restore_output(
     connection: Connection, folder: str, file: dict[str, Any], warn: Callable[[str], None]
 ) -> None:

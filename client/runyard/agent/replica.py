@@ -15,6 +15,7 @@ from runyard.agent.console import Console
 from runyard.agent.inputs import SetupFailed
 from runyard.agent.masking import Masker
 from runyard.agent.outputs import Mirror
+from runyard.agent.packages import installed_packages
 from runyard.agent.processes import Supervisor
 from runyard.agent.reporter import Reporter, clean_message
 from runyard.agent.wire import PROTOCOL
@@ -43,8 +44,8 @@ class Replica:
         self._paths = {
             name: os.path.abspath(os.environ.get(name) or at) for name, at in DEFAULT_PATHS.items()
         }
-        spool = os.path.abspath(os.path.join(os.environ["RUNYARD_AGENT_DIR"], "spool"))
-        self._reporter = Reporter(Connection(self._revoked), spool)
+        self._folder = os.path.abspath(os.environ["RUNYARD_AGENT_DIR"])
+        self._reporter = Reporter(Connection(self._revoked), os.path.join(self._folder, "spool"))
         self._phase = "setup"
         self._masker = Masker(())
         self._console: Console | None = None
@@ -93,8 +94,8 @@ class Replica:
         self._lay_out_files(connection, assignment)
         if build:
             inputs.follow_environment_build(build, console.write, self._supervisor.stopping)
+        python = _find_program("python", environment.get("PATH", "")) or sys.executable
         if assignment["pip"]:
-            python = _find_program("python", environment.get("PATH", "")) or sys.executable
             install = [python, "-m", "pip", "install", *assignment["pip"]]
             if status := self._supervisor.run(install, environment, console.descriptor):
                 return status
@@ -103,6 +104,9 @@ class Replica:
         search_path = os.environ.get("PATH", os.defpath)
         shell = _find_program("bash", search_path) or "/bin/sh"
         for phase in ("bootstrap", "command") if assignment["bootstrap"] else ("command",):
+            if phase == "command" and assignment.get("lists_packages"):  # with what the bootstrap installed
+                packages = installed_packages(self._supervisor, python, environment, self._folder)
+                self._reporter.tell_packages(packages)
             console.flush()
             self._begin(phase)
             if status := self._supervisor.run(
@@ -125,6 +129,7 @@ class Replica:
             json.dump(assignment["parameters"], file, ensure_ascii=False)
         if assignment["has_code"]:
             inputs.fetch_code(connection, code)
+        inputs.write_files(assignment.get("files", {}), code)
         for earlier_output in assignment["restore"]:
             inputs.restore_output(connection, output, earlier_output, self._warn)
         os.chdir(code)

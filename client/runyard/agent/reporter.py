@@ -59,6 +59,9 @@ class Reporter:
         self._urgent.set()
         self._news.set()
 
+    def tell_packages(self, packages: list[str]) -> None:
+        self._events.append({"kind": "packages", "time": now_ms(), "packages": packages})
+
     def warn(self, message: str) -> None:
         """Each message is sent once."""
         if message in self._warnings or len(self._warnings) > MAX_WARNINGS:

@@ -200,6 +200,9 @@ def _container(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
         "ml": "/opt/ml",
         "shm": "/dev/shm",
     }
+    output = [{"name": "ml", "subPath": "output", "mountPath": workload.output_path}] * bool(
+        workload.output_path
+    )
     return {
         "name": "replica",
         "image": workload.environment.image,
@@ -219,5 +222,5 @@ def _container(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
             "capabilities": {"drop": ["ALL"], "add": _CAPABILITIES},
         },
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
+        "volumeMounts": [*({"name": name, "mountPath": path} for name, path in mounts.items()), *output],
     }

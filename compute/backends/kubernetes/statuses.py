@@ -46,7 +46,7 @@ def is_waiting(pod: Object) -> bool:
 
 def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
     """`node` is the pod's own, if it is bound to one that still exists."""
-    observation = _progress(pod, node, events)
+    observation = replace(_progress(pod, node, events), image_id=_status(pod).get("imageID"))
     return replace(observation, node=pod["spec"].get("nodeName")) if _is_open_choice(pod) else observation
 
 
@@ -73,9 +73,13 @@ def _progress(pod: Object, node: ClusterNode | None, events: list[Object]) -> Ob
 
 
 def _state(pod: Object) -> Object:
+    return dict(_status(pod).get("state", {}))
+
+
+def _status(pod: Object) -> Object:
     # Admission webhooks may add containers of their own.
     statuses = pod["status"].get("containerStatuses", ())
-    return next((each["state"] for each in statuses if each["name"] == "replica"), {})
+    return next((each for each in statuses if each["name"] == "replica"), {})
 
 
 def _container(pod: Object) -> Object:

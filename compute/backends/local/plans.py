@@ -39,6 +39,8 @@ def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
     agent = Mount(folder / "agent.pyz", "/opt/runyard/agent.pyz")
     layers = layers_for(workload.environment, workload.pip, workload.organization_id)
     folders = [ml, scratch, home, venv, spool, setup, address, *(layer.mount for layer in layers)]
+    if workload.output_path:
+        folders.append(Mount(ml.host / "output", workload.output_path, writable=True))
 
     passed = passed_variables()
     cards = replica.placement.cards

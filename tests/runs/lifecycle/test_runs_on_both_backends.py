@@ -173,3 +173,19 @@ def test_preempted_run_checkpoints_and_resumes_after_the_newcomer(runner):
     assert [attempt["outcome"] for attempt in resumed["attempts"]] == ["preempted", "succeeded"]
     assert resumed["attempts"][1]["created_at"] >= urgent["attempts"][0]["ended_at"]
     assert runner.log(soft).count("resumed") == largest["nodes"]
+
+
+def test_run_records_its_packages_and_on_a_cluster_its_images_digest(runner):
+    install = (
+        "mkdir -p $(python -c 'import site; print(site.getsitepackages()[0])')/Late_Comer-1.0.post2.dist-info"
+    )
+    (attempt,) = runner.wait(runner.launch("true", bootstrap=install), "succeeded")["attempts"]
+    assert "late-comer==1.0.post2" in attempt["packages"]
+    assert ("sha256:" in attempt["replicas"][0]["image_id"]) == bool(runner.group)
+
+
+@pytest.mark.services
+def test_output_folder_is_seen_at_the_jobs_own_path_too(runner):
+    run = runner.launch("echo kept > /results/deep/file", output_path="/results/deep")
+    runner.wait(run, "succeeded")
+    assert runner.outputs(run) == {"output/file": b"kept\n"}
