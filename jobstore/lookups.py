@@ -1,8 +1,12 @@
+import unicodedata
 from difflib import get_close_matches
 
+from django.db.models import QuerySet
+
+from accounts.access import find
 from accounts.errors import NotFound
-from accounts.models import User
-from jobstore.models import JobVersion, Template
+from accounts.models import Project, User
+from jobstore.models import Job, JobVersion, Template
 from storage.manifest import FileEntry
 
 
@@ -16,6 +20,39 @@ def find_template(user: User, slug: str) -> Template:
         field="template",
         cure=f"Did you mean {near[0]!r}?" if near else None,
     )
+
+
+def find_job(user: User, project: Project, name: str) -> Job:
+    jobs = _jobs(user).filter(project=project)
+    if "\0" not in name and (found := jobs.filter(name=unicodedata.normalize("NFC", name)).first()):
+        return found
+    near = get_close_matches(name[:100], list(jobs.values_list("name", flat=True)), n=1)
+    raise NotFound.because(
+        f"{project.name} has no job {name[:100]!r}.",
+        field="job",
+        cure=f"Did you mean {near[0]!r}?" if near else None,
+    )
+
+
+def find_job_by_id(user: User, job_id: str, project: Project | None = None) -> Job:
+    return find(_jobs(user).filter(project=project) if project else _jobs(user), "job", pk=job_id)
+
+
+def _jobs(user: User) -> QuerySet[Job]:
+    return Job.objects.visible_to(user).select_related("project__organization")
+
+
+def find_version(job: Job, number: int | None) -> JobVersion:
+    """With no number, the latest."""
+    versions = job.versions.select_related("snapshot")
+    latest = versions.latest("number")
+    if number is None or number == latest.number:
+        return latest
+    if not 1 <= number < latest.number:
+        raise NotFound.because(
+            f"{job.name} has no such version.", field="version", cure=f"Its latest is {latest.number}."
+        )
+    return versions.get(number=number)
 
 
 def find_file(version: JobVersion, path: str) -> FileEntry:

@@ -1,7 +1,11 @@
 import json
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 from django.db import models
+from django.db.models import OuterRef, Q, Subquery
+from django.urls import reverse
 
 from accounts.models import Project, ProjectOwnedQuerySet, Record, User
 from jobstore.spec import JobSpec, spec_from_data
@@ -25,14 +29,48 @@ def spec_json(spec: JobSpec) -> str:
     return json.dumps(spec.to_data(), ensure_ascii=False)
 
 
+class JobQuerySet(ProjectOwnedQuerySet):
+    def matching(self, *, search: str = "", tag: str = "", archived: bool = False) -> Self:
+        found = self.filter(archived_at__isnull=not archived)
+        for word in search.split()[:10]:
+            found = found.filter(
+                Q(name__icontains=word) | Q(description__icontains=word) | Q(tag_lines__icontains=word)
+            )
+        return found.filter(tag_lines__contains=f"\n{tag}\n") if tag else found
+
+    def with_latest(self) -> Self:
+        """Adds `version`, the latest one's number, and `changed_at`, when that was made."""
+        latest = JobVersion.objects.filter(job=OuterRef("pk")).order_by("-number")[:1]
+        return self.annotate(
+            version=Subquery(latest.values("number")), changed_at=Subquery(latest.values("created_at"))
+        )
+
+
 class Job(Record):
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     name = models.CharField(max_length=100)
+    description = models.TextField(blank=True)
+    tag_lines = models.TextField(blank=True)  # a line end on both sides of each, so that SQL can find one
+    archived_at = models.DateTimeField(null=True)
+    # Where it was imported from, and the version of that template which it took last.
+    template = models.ForeignKey("Template", models.SET_NULL, null=True, related_name="imports")
+    template_version = models.ForeignKey("JobVersion", models.SET_NULL, null=True, related_name="+")
 
-    objects = ProjectOwnedQuerySet.as_manager()
+    objects = JobQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="job_name")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.project.organization.slug, self.project.slug, self.pk])
+
+    @property
+    def tags(self) -> list[str]:
+        return self.tag_lines.split("\n")[1:-1]
+
+    @tags.setter
+    def tags(self, tags: Sequence[str]) -> None:
+        self.tag_lines = "\n".join(["", *tags, ""]) if tags else ""
 
 
 class JobVersion(HasSpec, Record):
@@ -49,3 +87,8 @@ class JobVersion(HasSpec, Record):
     @property
     def files(self) -> list[FileEntry]:
         return self.snapshot.files
+
+    @cached_property
+    def named_spec(self) -> JobSpec:
+        """To launch or edit: the spec under the name that the job has now."""
+        return self.spec.model_copy(update={"name": self.job.name})
