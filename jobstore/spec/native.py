@@ -6,7 +6,9 @@ from typing import Any
 
 from accounts.errors import Refused
 from jobstore.spec.faults import Fault, Invalid, KeyPath
-from jobstore.spec.job import JobSpec, checked_spec
+from jobstore.spec.foreign.placeholders import Gap, fill
+from jobstore.spec.foreign.reading import LACKS_COMMAND, JobFile, Supplied
+from jobstore.spec.job import NO_COMMAND, JobSpec, checked_spec
 from jobstore.spec.scalars import BOOLEAN_WORDS, NUMBER_WITH_COMMA, Unquoted, shown, spells_a_value
 from jobstore.spec.yaml_mistakes import ODD_SPACES
 from jobstore.spec.yaml_reader import read_document
@@ -14,21 +16,53 @@ from jobstore.spec.yaml_reader import read_document
 _PASTED_IN_SCRIPT = re.compile(f"[{ODD_SPACES}]|[ =][“”‘’]| [–—]\\w")
 
 
-def read_native(text: str, filename: str) -> tuple[JobSpec, tuple[str, ...]]:
-    """The spec, and warnings about what is valid but may not be what its author meant."""
+def read_native(text: str, filename: str, supplied: Supplied) -> JobFile:
+    """Warns of what is valid but may not be what its author meant."""
     document = read_document(text, filename)
     try:
-        spec = checked_spec(document.data)
+        spec = checked_spec(document.data | ({"command": supplied.command} if supplied.command else {}))
+        if supplied.choice not in (None, "", "1", spec.name):
+            raise Refused.because(
+                "The file holds one job, of another name.", field="choice", cure="Omit --job."
+            )
+        spec = _completed(spec, supplied) if supplied.command or supplied.variables else spec
     except Invalid as error:
         raise Refused(document.locate(error.faults)) from None
     doubts = [*_doubtful_scripts(spec), *_doubtful_defaults(document.data.get("parameters"))]
-    return spec, tuple(map(str, document.locate(doubts)))
+    doubts += [Fault(entry, None, ("unfinished",)) for entry in spec.unfinished]
+    file = JobFile("runyard", spec, tuple(map(str, document.locate(doubts))))
+    return file.with_credentials_moved(lambda fault: document.locate([fault])[0])
+
+
+def _completed(spec: JobSpec, supplied: Supplied) -> JobSpec:
+    """With `--command` and `--var` in its scripts, less what a conversion had noted as lacking there."""
+    data = spec.to_data()
+    roles = list(data.get("roles", {}).values())
+    before = _gaps_in_scripts(spec)
+    if supplied.command and all("command" in role for role in roles):
+        for role in roles:
+            del role["command"]
+    for section, key in [(data, "bootstrap"), (data, "command"), *((role, "command") for role in roles)]:
+        if key in section:
+            section[key] = fill(section[key], supplied.variables, script=True)[0]
+    settled = [gap.message for gap in before - _gaps_in_scripts(checked_spec(data))]
+    if data.get("command") != NO_COMMAND:
+        settled.append(LACKS_COMMAND.message)
+    data["unfinished"] = [entry for entry in spec.unfinished if not any(text in entry for text in settled)]
+    return checked_spec(data)
+
+
+def _scripts(spec: JobSpec) -> dict[KeyPath, str | None]:
+    scripts: dict[KeyPath, str | None] = {("bootstrap",): spec.bootstrap, ("command",): spec.command}
+    return scripts | {("roles", name, "command"): role.command for name, role in spec.roles.items()}
+
+
+def _gaps_in_scripts(spec: JobSpec) -> set[Gap]:
+    return {gap for script in _scripts(spec).values() for gap in fill(script or "", {}, script=True)[1]}
 
 
 def _doubtful_scripts(spec: JobSpec) -> Iterator[Fault]:
-    scripts: dict[KeyPath, str | None] = {("bootstrap",): spec.bootstrap, ("command",): spec.command}
-    scripts |= {("roles", name, "command"): role.command for name, role in spec.roles.items()}
-    for path, script in scripts.items():
+    for path, script in _scripts(spec).items():
         if _PASTED_IN_SCRIPT.search(script or ""):
             message = "The shell takes curly quotes, long dashes and non-breaking spaces as ordinary letters."
             yield Fault(message, "If they came with pasted text, type them again.", path)

@@ -1,12 +1,18 @@
 """What a reader is given, and where it puts what it finds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from accounts.errors import Problem, Refused
-from jobstore.spec.faults import Fault, Invalid, KeyPath, excerpt
+from jobstore.spec.credentials import masked, move_credentials
+from jobstore.spec.faults import Fault, Invalid, KeyPath, excerpt, refusing
+from jobstore.spec.foreign.placeholders import Gap, fill, is_one_gap
 from jobstore.spec.job import NO_COMMAND, JobSpec, checked_spec
+
+MAX_GAPS = 100
+LACKS_COMMAND = Problem("The file gives no command.", "command", "Supply one with --command.")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,14 @@ class JobFile:
     warnings: tuple[str, ...] = ()
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # the values that stood in the file
 
+    def with_credentials_moved(self, locate: Callable[[Fault], Problem] = Fault.problem) -> "JobFile":
+        """Those in `env` and in scripts become `secrets`."""
+        secrets, moves = move_credentials(data := self.spec.to_data(), self.secrets)
+        with refusing():
+            spec = checked_spec(data) if moves else self.spec
+        warnings = (*self.warnings, *(str(locate(move)) for move in moves))
+        return JobFile(self.format, spec, tuple(masked(text, secrets.values()) for text in warnings), secrets)
+
 
 @dataclass(frozen=True)
 class Place:
@@ -43,6 +57,7 @@ class Reading:
         self._warnings: list[Problem] = []
         self._errors: list[Problem] = []
         self._secrets: dict[str, str] = {}
+        self._gaps: dict[tuple[Place, Gap], bool] = {}  # true if it stays in its text
 
     def set(self, path: str | KeyPath, value: object, place: Place | None = None) -> None:
         """Does nothing for None. If the spec refuses the value, the message names `place`."""
@@ -63,8 +78,27 @@ class Reading:
         """Without a value, the project must have it."""
         self.data.get("env", {}).pop(name, None)
         self.append("secrets", name, place)
+        place = place or Place()
+        if not value or is_one_gap(value):
+            if value or any(at == place for at, _ in self._gaps):
+                cure = f"Give the project the secret {excerpt(name)}, or use --var {excerpt(name)}=VALUE."
+                self.warn(place, "The file has only a placeholder for this secret.", cure)
+            self._gaps = {(at, gap): stays for (at, gap), stays in self._gaps.items() if at != place}
+            value = self.supplied.variables.get(name)
         if value:
             self._secrets[name] = value
+
+    def fill(self, text: str, place: Place) -> str | None:
+        """With `--var` filled in. None, and the job unfinished, if a placeholder or a `$NAME` is left."""
+        text, gaps = fill(text, self.supplied.variables)
+        self._gaps |= {(place, gap): False for gap in gaps}
+        return None if gaps else text
+
+    def fill_script(self, text: str, place: Place) -> str:
+        """Leaves a `$NAME` to the job. A placeholder makes it unfinished, unless the script is replaced."""
+        text, gaps = fill(text, self.supplied.variables, script=True)
+        self._gaps |= {(place, gap): True for gap in gaps}
+        return text
 
     def warn(self, place: Place, message: str, cure: str | None = None) -> None:
         """For what cannot be honoured."""
@@ -73,7 +107,8 @@ class Reading:
     def unfinished(self, place: Place, message: str, cure: str) -> None:
         """For what must be supplied before a launch."""
         self.warn(place, message, cure)
-        self.append("unfinished", excerpt(str(Problem(message, place.name, cure)), 400))
+        entry = masked(str(Problem(message, place.name, cure)), self._secrets.values())
+        self.append("unfinished", excerpt(entry, 400))
 
     def error(self, place: Place, message: str, cure: str | None = None) -> None:
         """For what would change the job's meaning. Reading goes on, so that all are told at once."""
@@ -81,7 +116,7 @@ class Reading:
 
     def stop(self, place: Place, message: str, cure: str | None = None) -> NoReturn:
         self.error(place, message, cure)
-        raise Refused(dict.fromkeys(self._errors))
+        self._refuse()
 
     def choose(self, names: Sequence[str | None]) -> int:
         """Which of the file's jobs is meant."""
@@ -104,14 +139,27 @@ class Reading:
     def finish(self, format: str) -> JobFile:
         self.set("platform", format)
         self._settle_command()
+        self._settle_gaps()
         try:
             spec = checked_spec(self.data)
         except Invalid as error:
-            raise Refused(dict.fromkeys([*self._errors, *map(self._located, error.faults)])) from None
+            self._errors += map(self._located, error.faults)
         if self._errors:
-            raise Refused(dict.fromkeys(self._errors))
+            self._refuse()
         warnings = sorted(dict.fromkeys(self._warnings), key=lambda problem: problem.line or 0)
-        return JobFile(format, spec, tuple(map(str, warnings)), self._secrets)
+        file = JobFile(format, spec, tuple(map(str, warnings)), self._secrets)
+        return file.with_credentials_moved(self._located)
+
+    def _refuse(self) -> NoReturn:
+        values = self._secrets.values()
+        problems = (replace(problem, message=masked(problem.message, values)) for problem in self._errors)
+        raise Refused(dict.fromkeys(problems)) from None
+
+    def _settle_gaps(self) -> None:
+        kept = json.dumps(self.data, ensure_ascii=False, default=str)
+        for (place, gap), stays in list(self._gaps.items())[:MAX_GAPS]:
+            if not stays or gap.written in kept:
+                self.unfinished(place, gap.message, gap.cure)
 
     def _settle_command(self) -> None:
         roles = self.data.get("roles", {}).values()
@@ -122,7 +170,7 @@ class Reading:
                     del role["command"]
         elif "command" not in self.data and not (roles and all("command" in role for role in roles)):
             self.set("command", NO_COMMAND)
-            self.unfinished(Place("command"), "The file gives no command.", "Supply one with --command.")
+            self.unfinished(Place("command"), LACKS_COMMAND.message, str(LACKS_COMMAND.cure))
 
     def _located(self, fault: Fault) -> Problem:
         above = (fault.path[:length] for length in range(len(fault.path), 0, -1))

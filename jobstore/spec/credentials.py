@@ -1,0 +1,117 @@
+"""Values that must not stay in a job's settings, told by their variable's name or by their shape."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from jobstore.spec.faults import Fault, KeyPath
+from jobstore.spec.scalars import BOOLEAN_WORDS
+
+# A shorter value, such as "admin", may stand elsewhere by chance.
+MIN_TELLING_LENGTH = 8
+
+# By the variable in which each one's own tools look for it.
+_SHAPES = {
+    "HF_TOKEN": r"hf_[A-Za-z0-9]{30,}",
+    "AWS_ACCESS_KEY_ID": r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    "GITHUB_TOKEN": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
+    "GITLAB_TOKEN": r"glpat-[\w-]{20,}",
+    "NGC_API_KEY": r"nvapi-[\w-]{30,}",
+    "API_KEY": r"sk-(?:proj-|ant-)[\w-]{30,}|sk-[A-Za-z0-9]{30,}",
+    "SLACK_TOKEN": r"xox[abprs]-[A-Za-z0-9-]{20,}",
+}
+_SHAPE = re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(f'(?P<{n}>{p})' for n, p in _SHAPES.items())})", re.ASCII)
+_HOLDS_ONE = re.compile(r"://[^\s/:@]{0,200}:[^\s/@$]{1,500}@|-----BEGIN [A-Z ]{0,20}PRIVATE KEY")
+_NAME = re.compile(
+    r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|APIKEY|ACCESS_KEY_ID|SECRET_?ID|(^|_)(TOKEN|CREDENTIALS?)"
+    r"|(^|_)(API|ACCESS|SECRET|PRIVATE|AUTH|ACCOUNT|WANDB|OPENAI)_?KEY)$"
+)
+_TOKENIZERS_NAME = re.compile(
+    r"(^|_)(PAD|[BE]O[DST]|UNK|SEP|CLS|MASK|STOP|START|END|IMAGE|SPECIAL|PER|MAX|MIN|NUM|NEW)_TOKEN$"
+)
+_ASSIGNMENT = re.compile(
+    r"(?<![\w$.{-])(?P<name>[A-Z][A-Z0-9_]{2,100})=(?P<quote>[\"']?)"
+    r"(?P<value>[\w+/=.:@%!-]{8,})(?P=quote)(?![^\s;&|)\"'])"
+)
+
+
+def names_a_credential(name: str) -> bool:
+    name = re.sub(r"[.-]", "_", name.upper())
+    return bool(_NAME.search(name)) and not _TOKENIZERS_NAME.search(name)
+
+
+def is_credential(name: str, value: str) -> bool:
+    if _SHAPE.search(value) or _HOLDS_ONE.search(value):
+        return True
+    # A switch, a count, a token of a vocabulary, or where to find the credential.
+    harmless = value.lower() in (*BOOLEAN_WORDS, "none", "null") or re.fullmatch(
+        r"\s*|\d{1,3}|<.*>|\$\{?[A-Z_]+\}?|(~|\.{0,2})(/[a-z0-9_.-]+)+", value
+    )
+    return names_a_credential(name) and not harmless
+
+
+def masked(message: str, values: Iterable[str]) -> str:
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= MIN_TELLING_LENGTH:
+            # Messages repeat no more than the start of a long value.
+            message = message.replace(value, "***").replace(value[:60], "***")
+    return _SHAPE.sub("***", message)
+
+
+def move_credentials(data: dict[str, Any], known: Mapping[str, str]) -> tuple[dict[str, str], list[Fault]]:
+    """Takes them out of a valid spec's `data`. Returns them after the `known`, and a warning for each."""
+    secrets, moved = dict(known), dict[tuple[KeyPath, str], None]()
+    env: dict[str, str] = data.get("env", {})
+    for name in [name for name, value in env.items() if is_credential(name, value)]:
+        secrets[name], moved[("env", name), name] = env.pop(name), None
+    telling = [value for value in secrets.values() if len(value) >= MIN_TELLING_LENGTH]
+    for name in [name for name, text in env.items() if any(value in text for value in telling)]:
+        secrets[name], moved[("env", name), name] = env.pop(name), None
+
+    scripts: list[tuple[KeyPath, dict[str, Any]]] = [(("bootstrap",), data), (("command",), data)]
+    scripts += [(("roles", name, "command"), role) for name, role in data.get("roles", {}).items()]
+    for path, section in scripts:
+        if not (script := section.get(key := str(path[-1]))):
+            continue
+        for name, value in _in_script(script):
+            if value not in secrets.values():
+                while name in (*secrets, *env, *data.get("secrets", ())):
+                    name += "_2"
+                secrets[name] = value
+        for name, value in sorted(secrets.items(), key=lambda item: -len(item[1])):
+            if len(value) >= MIN_TELLING_LENGTH and value in script:
+                script, moved[path, name] = _by_variable(script, value, name), None
+        section[key] = script
+
+    data["secrets"] = [*data.get("secrets", ()), *secrets]
+    return secrets, [
+        Fault(f"This holds a credential, which moves to the project's secret {name} at launch.", None, path)
+        for path, name in moved
+    ]
+
+
+def _in_script(script: str) -> list[tuple[str, str]]:
+    assigned = [(found["name"], found["value"]) for found in _ASSIGNMENT.finditer(script)]
+    shaped = [(str(found.lastgroup), found[0]) for found in _SHAPE.finditer(script)]
+    return [*(pair for pair in assigned if is_credential(*pair)), *shaped][:100]
+
+
+def _by_variable(script: str, value: str, name: str) -> str:
+    """Between single quotes the shell expands nothing, so those are closed around the variable."""
+    spelling = {"": f'"${{{name}}}"', '"': f"${{{name}}}", "'": f"'\"${{{name}}}\"'"}
+    written, quote, at = [], "", 0
+    while at < len(script):
+        piece = script[at]
+        if script.startswith(value, at):
+            written.append(spelling[quote.strip("#")])
+            at += len(value)
+            continue
+        if quote == "#":  # a comment, in which an apostrophe opens nothing
+            quote = "" if piece == "\n" else quote
+        elif piece == "\\" and quote != "'" and not script.startswith(value, at + 1):
+            piece = script[at : at + 2]
+        elif piece in "'\"" or (piece == "#" and not script[at - 1 : at].strip()):
+            quote = "" if quote == piece else quote or piece
+        written.append(piece)
+        at += len(piece)
+    return "".join(written)

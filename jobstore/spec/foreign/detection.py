@@ -1,0 +1,66 @@
+"""Whose job file a text is, by its content alone."""
+
+import re
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Protocol, cast
+
+from accounts.errors import Refused
+from jobstore.spec.foreign.reading import JobFile, Reading
+from jobstore.spec.job import JobSpec
+from jobstore.spec.yaml_reader import read_documents
+
+
+class Reader(Protocol):
+    def recognises(self, data: Mapping[str, object]) -> bool: ...
+
+    def read(self, text: str, reading: Reading) -> JobFile: ...
+
+
+_NAMES = ("ngc", "tione", "kubeflow", "fedml", "skypilot", "oicm")
+# No other platform has one of these at the top, unless as a section that its user named.
+_OUR_KEYS = frozenset(JobSpec.model_fields) - {
+    "name",
+    "description",
+    "bootstrap",
+    "image",
+    "resources",
+    "env",
+    "secrets",
+}
+_FEDML_KEYS = {"job", "server_job", "job_args", "computing"}
+_OUR_COMMAND = re.compile(r"^(command|roles|platform) *:", re.MULTILINE)
+
+
+def reader_of(text: str, filename: str) -> Reader | None:
+    """None for Runyard's own, and for what is nobody's: the native reader has the best advice."""
+    modules = {
+        name: import_module(f"{__package__}.{name}") for name in _NAMES if find_spec(f"{__package__}.{name}")
+    }
+    readers = [cast(Reader, module) for module in modules.values()]
+    ngc = modules.get("ngc")
+    script = cast(Reader, ngc) if ngc and ngc.recognises_script(text) else None
+    try:
+        documents = [document.data for document in read_documents(text, filename)]
+    except Refused:
+        if script and not _OUR_COMMAND.search(text):
+            return script
+        raise
+    for reader in readers:
+        if any(reader.recognises(data) and not _is_native(data) for data in documents):
+            return reader
+    # A line of a script can pass for a key and its value.
+    return None if any(data.keys() & JobSpec.model_fields.keys() for data in documents) else script
+
+
+def _is_native(data: Mapping[str, object]) -> bool:
+    """Even with a key that is wrong here and right elsewhere, such as `replicas` or `setup`."""
+    if data.keys() & {"aceInstance", "dockerImageName", "ResourceConfigInfos", "kind"}:
+        return False
+    if data.keys() & _FEDML_KEYS:
+        return bool(data.keys() & {"command", "roles"}) and not data.keys() & {"job", "workspace"}
+    if "run" in data and "command" not in data and data.keys() & {"setup", "num_nodes", "workdir", "envs"}:
+        return False
+    resources = data.get("resources")
+    return bool(data.keys() & _OUR_KEYS) or (isinstance(resources, dict) and "gpu_type" in resources)
