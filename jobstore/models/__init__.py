@@ -1,4 +1,16 @@
 from jobstore.models.jobs import HasSpec, Job, JobVersion, spec_json
-from jobstore.models.templates import CATEGORIES, Category, Tab, Template
+from jobstore.models.templates import CATEGORIES, Audience, Category, Hardware, Review, Tab, Template
 
-__all__ = ["CATEGORIES", "Category", "HasSpec", "Job", "JobVersion", "Tab", "Template", "spec_json"]
+__all__ = [
+    "CATEGORIES",
+    "Audience",
+    "Category",
+    "Hardware",
+    "HasSpec",
+    "Job",
+    "JobVersion",
+    "Review",
+    "Tab",
+    "Template",
+    "spec_json",
+]
