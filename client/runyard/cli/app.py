@@ -22,10 +22,20 @@ app = typer.Typer(
 )
 store = typer.Typer(help="The Job Store.", no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(store, name="store")
+jobs = typer.Typer(help="My Jobs.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(jobs, name="jobs")
 
 Run = Annotated[str, Argument(metavar="RUN", help="An id, a page address, or a number in the project.")]
 Project = Annotated[str | None, Option("--project", metavar="ORG/PROJECT", help="The project to work in.")]
+Slug = Annotated[str, Argument(metavar="SLUG", help="As runyard store list shows it.")]
+Search = Annotated[str | None, Option("--search", metavar="WORDS", help="Only those with all these words.")]
 AsJson = Annotated[bool, Option("--json", help="Print the API's object, and nothing else.")]
+Command = Annotated[str | None, Option("--command", metavar="TEXT", help="Replace the job's command.")]
+Variables = Annotated[
+    list[str] | None,
+    Option("--var", metavar="NAME=VALUE", help="Fill in a <placeholder> or $VARIABLE; may be repeated."),
+]
+Choice = Annotated[str | None, Option("--job", metavar="NAME|N", help="Choose among the file's jobs.")]
 
 
 class State(str, Enum):
@@ -99,7 +109,12 @@ def login(
 
 @app.command()
 def launch(
-    target: Annotated[str, Argument(metavar="FILE|store:SLUG", help="A folder means its job.yaml.")],
+    target: Annotated[
+        str,
+        Argument(
+            metavar="FILE|store:SLUG|job:NAME[@VERSION]", help="A folder means its job.yaml or config.yaml."
+        ),
+    ],
     group: Annotated[str | None, Option(metavar="G", help="The resource group.")] = None,
     parameters: Annotated[
         list[str] | None,
@@ -109,17 +124,22 @@ def launch(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Set a key of job.yaml, such as resources.gpus=4."),
     ] = None,
+    command: Command = None,
+    variables: Variables = None,
+    choice: Choice = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and store nothing.")] = False,
     follow: Annotated[bool, Option("--follow", "-f", help="Follow the log, and exit as wait does.")] = False,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
-    """Launch a job file with its code, or a template."""
+    """Launch a job file with its code, a template, or a saved job."""
     from runyard.cli import launching
+    from runyard.cli.convert import supplied
 
     api = _connect(project)
-    plan = launching.prepare(api, target, group, parameters or [], settings or [])
+    given = supplied(command, variables, choice)
+    plan = launching.prepare(api, target, group, parameters or [], settings or [], given)
     if dry_run:
         launching.rehearse(plan, as_json=as_json)
         return
@@ -127,6 +147,23 @@ def launch(
     if follow:
         _exit_by(launching.follow(api, launched, as_json=as_json))
     launching.announce(launched, as_json=as_json)
+
+
+@app.command()
+def convert(
+    target: Annotated[str, Argument(metavar="FILE", help="A folder means its job.yaml or config.yaml.")],
+    command: Command = None,
+    variables: Variables = None,
+    choice: Choice = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print another platform's job file as an equal job.yaml."""
+    from runyard.cli.convert import convert, print_conversion, supplied
+
+    print_conversion(
+        convert(_connect(project), target, supplied(command, variables, choice)), as_json=as_json
+    )
 
 
 @app.command()
@@ -249,8 +286,55 @@ def usage(
 
 
 @store.command("list")
-def store_list(project: Project = None, as_json: AsJson = False) -> None:
+def store_list(
+    search: Search = None,
+    tab: Annotated[str | None, Option("--tab", metavar="TAB", help="train or federate.")] = None,
+    category: Annotated[str | None, Option(metavar="C", help="Such as single-gpu.")] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
     """List the templates."""
     from runyard.cli.store import list_templates
 
-    list_templates(_connect(project), as_json=as_json)
+    list_templates(_connect(project), {"search": search, "tab": tab, "category": category}, as_json=as_json)
+
+
+@store.command("import")
+def store_import(
+    slug: Slug,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="The new job's name.")] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a template into My Jobs."""
+    from runyard.cli.store import import_template
+
+    import_template(_connect(project), slug, name, as_json=as_json)
+
+
+@store.command("pull")
+def store_pull(
+    slug: Slug,
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    force: Annotated[bool, Option("--force", help="Replace files that differ.")] = False,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a template's code and job.yaml into a folder."""
+    from runyard.cli.store import pull_template
+
+    pull_template(_connect(project), slug, folder, force=force, as_json=as_json)
+
+
+@jobs.command("list")
+def jobs_list(
+    search: Search = None,
+    tag: Annotated[str | None, Option("--tag", metavar="TAG", help="Only jobs with this tag.")] = None,
+    archived: Annotated[bool, Option("--archived", help="The archived jobs instead.")] = False,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the jobs, each with its latest version and last run."""
+    from runyard.cli.jobs import list_jobs
+
+    list_jobs(_connect(project), {"search": search, "tag": tag, "archived": archived}, as_json=as_json)
