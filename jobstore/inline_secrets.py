@@ -8,10 +8,9 @@ from django.db import transaction
 from accounts.actions.secrets import reveal_secrets, set_secret
 from accounts.errors import Problem, Refused
 from accounts.models import Project, User
-from jobstore.spec import JobFile, Supplied, read_job_file
-from jobstore.spec.credentials import MIN_TELLING_LENGTH
-
-BLANK = "<secret>"
+from jobstore.spec import JobFile, Supplied
+from jobstore.spec.credentials import BLANK, MIN_TELLING_LENGTH, blanked
+from jobstore.spec.files import NOTHING_SUPPLIED
 
 
 def check_inline_secrets(project: Project, file: JobFile) -> dict[str, str]:
@@ -34,24 +33,17 @@ def keep_inline_secrets(project: Project, file: JobFile, *, actor: User) -> None
             set_secret(project, name, value, actor=actor)
 
 
-def without_secrets(text: str, file: JobFile) -> str:
+def without_secrets(text: str, file: JobFile, supplied: Supplied = NOTHING_SUPPLIED) -> str:
     """The text with a placeholder for each value or, if one is spelt in some other way, the job as YAML."""
-    blanked = text
+    copy, found = text, set()
     for name, value in sorted(file.secrets.items(), key=lambda item: -len(item[1])):
         spellings = {value, value.replace("'", "''"), json.dumps(value)[1:-1]}
         pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
         if len(value) >= MIN_TELLING_LENGTH:
-            blanked = re.sub(pattern, BLANK, blanked)
+            copy, count = re.subn(pattern, BLANK, copy)
         else:
             after_name = rf"({re.escape(name)}[\"']?[\s,]*(?:\"?value\"?)?[:=]\s*[\"']?)(?:{pattern})(?!\w)"
-            blanked = re.sub(after_name, rf"\1{BLANK}", blanked, flags=re.IGNORECASE)
-    return blanked if _has_none(blanked, file) else file.spec.to_yaml()
-
-
-def _has_none(blanked: str, file: JobFile) -> bool:
-    if not file.secrets:
-        return True
-    try:
-        return not read_job_file(blanked, supplied=Supplied(command=file.spec.command)).secrets
-    except Refused:
-        return False
+            copy, count = re.subn(after_name, rf"\1{BLANK}", copy, flags=re.IGNORECASE)
+        if count or any(value in given for given in (supplied.command or "", *supplied.variables.values())):
+            found.add(value)
+    return blanked(copy) if found == set(file.secrets.values()) else file.spec.to_yaml()

@@ -8,8 +8,9 @@ from django.db.models import Max
 
 from accounts.errors import Conflict
 from accounts.models import Project, User
+from jobstore.inline_secrets import keep_inline_secrets
 from jobstore.models import JobVersion, Template, spec_json
-from jobstore.spec import JobSpec
+from jobstore.spec import JobFile, JobSpec
 from jobstore.versions import save_version
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.states import record
@@ -40,6 +41,7 @@ def launch(
     actor: User,
     group: str | None = None,
     idempotency: Idempotency | None = None,
+    file: JobFile | None = None,  # its inline secrets are stored if the launch is accepted
 ) -> Run:
     """`source` gives the code. `spec` is what runs: the source's own, or that with other values."""
     idempotency = idempotency or Idempotency()
@@ -47,12 +49,16 @@ def launch(
     if earlier := _launched_before(project, actor, idempotency):
         return earlier
     spec = spec.with_parameters({})
-    preview = preview_launch(project, spec, group, actor=actor, with_offer=False)
+    preview = preview_launch(
+        project, spec, group, actor=actor, with_offer=False, coming=file.secrets if file else ()
+    )
     with transaction.atomic():
         # Gives runs their numbers in turn, and makes a retry that raced its original wait for it.
         Project.objects.select_for_update(no_key=True).get(pk=project.pk)
         if earlier := _launched_before(project, actor, idempotency):
             return earlier
+        if file:
+            keep_inline_secrets(project, file, actor=actor)
         version = _version_of(source, project, actor)
         run = Run.objects.create(
             project=project,

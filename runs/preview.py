@@ -1,7 +1,7 @@
 """What would happen if a spec were launched. Reasons to refuse are found here, before any write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -42,11 +42,17 @@ def usable_groups(project: Project) -> list[ResourceGroup]:
 
 
 def preview_launch(
-    project: Project, spec: JobSpec, group_name: str | None, *, actor: User, with_offer: bool = True
+    project: Project,
+    spec: JobSpec,
+    group_name: str | None,
+    *,
+    actor: User,
+    with_offer: bool = True,
+    coming: Collection[str] = (),  # secrets that the launch itself will store
 ) -> Preview:
     """With no group named, takes one that can run it: reserved if any is, and then where it starts now."""
     require_role(actor, project, Role.MEMBER)
-    if problems := [*_unsupported(spec), *_missing_secrets(project, spec)]:
+    if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming)]:
         raise Refused(problems)
     environment = (
         Environment("", None, spec.image) if spec.image else find_environment(spec.environment_name or "")
@@ -99,8 +105,8 @@ def _unsupported(spec: JobSpec) -> Iterator[Problem]:
             yield Problem(f"Runyard cannot honour {key} yet.", key, "Remove the key.")
 
 
-def _missing_secrets(project: Project, spec: JobSpec) -> Iterator[Problem]:
-    present = reveal_secrets(project, spec.secrets)
+def _missing_secrets(project: Project, spec: JobSpec, coming: Collection[str]) -> Iterator[Problem]:
+    present = {*reveal_secrets(project, spec.secrets), *coming}
     for name in (name for name in spec.secrets if name not in present):
         yield Problem(f"The project has no secret {name}.", "secrets", "Add it under Settings > Secrets.")
 

@@ -1,8 +1,9 @@
 from django.urls import path
 
-from jobstore.api import views
+from jobstore.api import converting, views
 
 urlpatterns = [
+    path("convert", converting.Convert.as_view(), name="api-convert"),
     path("job-schema", views.JobSchema.as_view(), name="api-job-schema"),
     path("templates", views.Templates.as_view(), name="api-templates"),
     path("templates/<str:slug>", views.TemplateDetail.as_view(), name="api-template"),

@@ -9,6 +9,7 @@ from jobstore.spec.scalars import BOOLEAN_WORDS
 
 # A shorter value, such as "admin", may stand elsewhere by chance.
 MIN_TELLING_LENGTH = 8
+BLANK = "<secret>"
 
 # By the variable in which each one's own tools look for it.
 _SHAPES = {
@@ -32,6 +33,11 @@ _TOKENIZERS_NAME = re.compile(
 _ASSIGNMENT = re.compile(
     r"(?<![\w$.{-])(?P<name>[A-Z][A-Z0-9_]{2,100})=(?P<quote>[\"']?)"
     r"(?P<value>[\w+/=.:@%!-]{8,})(?P=quote)(?![^\s;&|)\"'])"
+)
+# In YAML, JSON or a shell, also as {name: …, value: …}.
+_PAIR = re.compile(
+    r"""(?<![\w.-])(?P<name>\w[\w.-]{2,100})["']?(?:[\s,]{1,200}["']?[Vv]alue["']?)?[ \t]*[:=][ \t]*"""
+    r"""(?=(?P<value>"[^"\n]{1,2000}"|'[^'\n]{1,2000}'|[^\s"'|>{\[<$&*#][^\s"',}]{0,2000}))"""
 )
 
 
@@ -58,10 +64,24 @@ def masked(message: str, values: Iterable[str]) -> str:
     return _SHAPE.sub("***", message)
 
 
+def blanked(text: str) -> str:
+    """A file's text without what looks like a credential, even where no reader looks."""
+    pieces, done = [], 0
+    for found in _PAIR.finditer(text):
+        name, value = found["name"], found["value"].strip("\"'")
+        if found.start() >= done and names_a_credential(name) and is_credential(name, value):
+            pieces += [text[done : found.end()], found["value"].replace(value, BLANK)]
+            done = found.end("value")
+    return _SHAPE.sub(BLANK, "".join(pieces) + text[done:])
+
+
 def move_credentials(data: dict[str, Any], known: Mapping[str, str]) -> tuple[dict[str, str], list[Fault]]:
     """Takes them out of a valid spec's `data`. Returns them after the `known`, and a warning for each."""
     secrets, moved = dict(known), dict[tuple[KeyPath, str], None]()
     env: dict[str, str] = data.get("env", {})
+    for name in [name for name, value in env.items() if value == BLANK]:  # a copy that was kept with the code
+        data["secrets"] = [*data.get("secrets", ()), name]
+        del env[name]
     for name in [name for name, value in env.items() if is_credential(name, value)]:
         secrets[name], moved[("env", name), name] = env.pop(name), None
     telling = [value for value in secrets.values() if len(value) >= MIN_TELLING_LENGTH]

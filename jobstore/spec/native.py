@@ -20,12 +20,12 @@ def read_native(text: str, filename: str, supplied: Supplied) -> JobFile:
     """Warns of what is valid but may not be what its author meant."""
     document = read_document(text, filename)
     try:
-        spec = checked_spec(document.data | ({"command": supplied.command} if supplied.command else {}))
+        spec = checked_spec(({"command": supplied.command} if supplied.command else {}) | document.data)
         if supplied.choice not in (None, "", "1", spec.name):
             raise Refused.because(
                 "The file holds one job, of another name.", field="choice", cure="Omit --job."
             )
-        spec = _completed(spec, supplied) if supplied.command or supplied.variables else spec
+        spec = completed(spec, supplied)
     except Invalid as error:
         raise Refused(document.locate(error.faults)) from None
     doubts = [*_doubtful_scripts(spec), *_doubtful_defaults(document.data.get("parameters"))]
@@ -34,18 +34,19 @@ def read_native(text: str, filename: str, supplied: Supplied) -> JobFile:
     return file.with_credentials_moved(lambda fault: document.locate([fault])[0])
 
 
-def _completed(spec: JobSpec, supplied: Supplied) -> JobSpec:
+def completed(spec: JobSpec, supplied: Supplied) -> JobSpec:
     """With `--command` and `--var` in its scripts, less what a conversion had noted as lacking there."""
-    data = spec.to_data()
+    if not (supplied.command or supplied.variables):
+        return spec
+    data = spec.to_data() | ({"command": supplied.command} if supplied.command else {})
     roles = list(data.get("roles", {}).values())
-    before = _gaps_in_scripts(spec)
     if supplied.command and all("command" in role for role in roles):
         for role in roles:
             del role["command"]
     for section, key in [(data, "bootstrap"), (data, "command"), *((role, "command") for role in roles)]:
         if key in section:
             section[key] = fill(section[key], supplied.variables, script=True)[0]
-    settled = [gap.message for gap in before - _gaps_in_scripts(checked_spec(data))]
+    settled = [gap.message for gap in _gaps_in_scripts(spec) - _gaps_in_scripts(checked_spec(data))]
     if data.get("command") != NO_COMMAND:
         settled.append(LACKS_COMMAND.message)
     data["unfinished"] = [entry for entry in spec.unfinished if not any(text in entry for text in settled)]

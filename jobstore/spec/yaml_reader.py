@@ -103,7 +103,8 @@ class _Builder:
     def __init__(self, text: str, filename: str, *, foreign: bool) -> None:
         self.foreign = foreign
         self.repeats: list[Problem] = []
-        self.text = text
+        # JSON may have tabs between its values, and has none within them.
+        self.text = text.replace("\t", " ") if re.match(r'\s*\{\s*"', text) else text
         self.filename = filename
         self.problems: list[Problem] = []
         self.anchors: dict[str, _Node] = {}

@@ -75,6 +75,13 @@ def store_blob(organization_id: str, sha256: str, stream: Readable) -> None:
     Blob.objects.bulk_create([blob], ignore_conflicts=True)
 
 
+def erase_blob(organization_id: str, sha256: str) -> None:
+    """For one that nothing refers to. Its place in the store is left empty, for a later upload to fill."""
+    key = blob_keys(organization_id, [sha256])[sha256]
+    if Blob.objects.filter(organization_id=organization_id, sha256=sha256).delete()[0]:
+        file_store().write(key, [])
+
+
 def wrong_bytes() -> Refused:
     return Refused.because(
         "The bytes that arrived do not have the hash that was announced.",

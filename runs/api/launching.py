@@ -1,10 +1,10 @@
 """The body of a launch, and what a preview of it answers."""
 
-import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from django.utils.crypto import salted_hmac
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -12,11 +12,16 @@ from rest_framework.request import Request
 from accounts.access import find_project, require_role
 from accounts.api.base import PROJECT_HELP, ApiView
 from accounts.errors import Refused
-from accounts.models import Project, Role
-from jobstore.lookups import find_template
-from jobstore.models import Template
+from accounts.models import Project, Role, User
+from jobstore.api.converting import ConvertSerializer, JobFileField, supplied_in
+from jobstore.inline_secrets import without_secrets
+from jobstore.lookups import find_job, find_template, find_version
+from jobstore.models import JobVersion, Template
 from jobstore.spec import JobFile, JobSpec, read_job_file, spec_from_data
+from jobstore.spec.faults import refusing
+from jobstore.spec.native import completed
 from runs.api.serializers import Money, WaitingDetailSerializer
+from runs.job_copies import with_copies_blanked
 from runs.launch import Draft, Idempotency
 from storage.api.serializers import FileSerializer, ManifestField
 from storage.snapshots import check_manifest
@@ -26,31 +31,41 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     location=OpenApiParameter.HEADER,
     description="Any text of up to 255 characters. A repeat of the request returns the same run.",
 )
+_RIVALS = (
+    ("job", "job_file"),
+    ("template", "files"),
+    *(("job_name", other) for other in ("template", "job", "job_file", "files")),
+)
 
 
-class LaunchSerializer(serializers.Serializer):
+class LaunchSerializer(ConvertSerializer):
     project = serializers.CharField(required=False, allow_null=True, help_text=PROJECT_HELP)
     template = serializers.CharField(
         required=False, help_text="A slug. Its code runs, and by default its spec."
     )
     job = serializers.DictField(required=False, help_text="A spec, with the keys of job.yaml.")
-    job_file = serializers.CharField(
-        required=False, allow_blank=True, trim_whitespace=False, help_text="The text of a job file."
+    job_file = JobFileField(required=False)
+    job_name = serializers.CharField(
+        required=False, help_text="A job of the project, with its code and spec."
     )
-    filename = serializers.CharField(default="job.yaml", max_length=1024, help_text="For messages.")
+    version = serializers.IntegerField(
+        default=None, allow_null=True, min_value=1, max_value=2**31 - 1, help_text="By default its latest."
+    )
     files = ManifestField(child=FileSerializer(), required=False, help_text="The code, already uploaded.")
     parameters = serializers.DictField(default=dict, help_text="Values by name, typed or as text.")
     settings = serializers.DictField(default=dict, help_text="Keys of job.yaml to replace.")
     group = serializers.CharField(required=False, allow_null=True)
 
     def validate(self, body: dict[str, Any]) -> dict[str, Any]:
-        if unknown := sorted(self.initial_data.keys() - self.fields.keys()):
+        super().validate(body)
+        if not body.keys() & {"template", "job", "job_file", "job_name"}:
             raise Refused.because(
-                "A launch has no such field.", field=unknown[0], cure=f"It takes {', '.join(self.fields)}."
+                "There is nothing to launch.", cure="Give template, job_name, job or job_file."
             )
-        if not body.keys() & {"template", "job", "job_file"}:
-            raise Refused.because("There is nothing to launch.", cure="Give template, job or job_file.")
-        for one, other in (("job", "job_file"), ("template", "files")):
+        for field, needed in (("version", "job_name"), ("choice", "job_file")):
+            if body[field] and needed not in body:
+                raise Refused.because(f"This goes with {needed} only.", field=field)
+        for one, other in _RIVALS:
             if one in body and other in body:
                 raise Refused.because(f"A launch takes {one} or {other}, not both.", field=other)
         return body
@@ -72,6 +87,7 @@ class OfferSerializer(serializers.Serializer):
 class PreviewSerializer(serializers.Serializer):
     project = serializers.CharField()
     format = serializers.CharField()
+    version = serializers.IntegerField(allow_null=True, help_text="Of the job that job_name names.")
     warnings = serializers.ListField(child=serializers.CharField())
     spec = serializers.DictField(help_text="As in job.yaml, with the chosen values.")
     code = serializers.CharField(allow_null=True, help_text="The folder to send, relative to the job file.")
@@ -89,29 +105,56 @@ class PreviewSerializer(serializers.Serializer):
 @dataclass(frozen=True)
 class LaunchRequest:
     project: Project
-    source: Template | Draft
-    file: JobFile
-    spec: JobSpec
+    source: Template | JobVersion | Draft
+    file: JobFile  # with the launch's own values
     group: str | None
 
+    @property
+    def spec(self) -> JobSpec:
+        return self.file.spec
+
+    @property
+    def version(self) -> int | None:
+        return self.source.number if isinstance(self.source, JobVersion) else None
+
     @classmethod
-    def read(cls, view: ApiView) -> Self:
+    def read(cls, view: ApiView, *, storing: bool) -> Self:
         user = view.user
         project = find_project(user, view.named("project"))
         require_role(user, project, Role.MEMBER)
         body = view.body(LaunchSerializer)
 
-        template = find_template(user, body["template"]) if "template" in body else None
-        if "job_file" in body:
-            file = read_job_file(body["job_file"], body["filename"])
-        elif template and "job" not in body:
-            file = JobFile("runyard", template.version.spec)
-        else:
-            file = JobFile("runyard", spec_from_data(body["job"]))
+        saved = _saved(user, project, body)
+        file = _job_file(body, saved)
         check_manifest(files := body.get("files", []))
+        if storing and "job_file" in body:
+            blanked = without_secrets(text := body["job_file"], file, supplied_in(body))
+            files = with_copies_blanked(project.organization_id, files, text, blanked)
         spec = file.spec.with_settings(body["settings"]).with_parameters(body["parameters"])
-        named = file.spec.with_settings({"name": file.spec.name or spec.name})
-        return cls(project, template or Draft(named, files), file, spec, body.get("group"))
+        chosen = replace(file, spec=spec).with_credentials_moved()
+        # A version says truly whether it has code, and under which name it is kept.
+        kept = file.spec.with_settings(
+            {"name": file.spec.name or spec.name, "code": spec.code and file.spec.code}
+        )
+        return cls(project, saved or Draft(kept, files), chosen, body.get("group"))
+
+
+def _saved(user: User, project: Project, body: dict[str, Any]) -> Template | JobVersion | None:
+    if "job_name" in body:
+        return find_version(find_job(user, project, body["job_name"]), body["version"])
+    return find_template(user, body["template"]) if "template" in body else None
+
+
+def _job_file(body: dict[str, Any], saved: Template | JobVersion | None) -> JobFile:
+    supplied = supplied_in(body)
+    if "job_file" in body:
+        return read_job_file(body["job_file"], body["filename"], supplied)
+    if saved and "job" not in body:
+        spec = (saved.version if isinstance(saved, Template) else saved).spec
+    else:
+        spec = spec_from_data(body["job"] | ({"command": supplied.command} if supplied.command else {}))
+    with refusing():
+        return JobFile("runyard", completed(spec, supplied)).with_credentials_moved()
 
 
 def idempotency_of(request: Request) -> Idempotency:
@@ -119,4 +162,5 @@ def idempotency_of(request: Request) -> Idempotency:
     if len(key) > 255:
         raise Refused.because("The key is over 255 characters.", field=IDEMPOTENCY_KEY.name)
     asked = json.dumps([request.path, request.data], sort_keys=True)
-    return Idempotency(key, hashlib.sha256(asked.encode()).hexdigest())
+    # Keyed, since the request may hold a secret, which a plain hash would let others guess at.
+    return Idempotency(key, salted_hmac("launch", asked, algorithm="sha256").hexdigest() if key else "")

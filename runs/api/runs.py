@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.api.base import ApiView
+from jobstore.inline_secrets import check_inline_secrets
 from runs.api.launching import (
     IDEMPOTENCY_KEY,
     LaunchRequest,
@@ -48,8 +49,8 @@ class Runs(ApiView):
         parameters=[IDEMPOTENCY_KEY], request=LaunchSerializer, responses={201: RunDetailSerializer}
     )
     def post(self, request: Request) -> Response:
-        """Launch a template, or a job with its uploaded code."""
-        asked = LaunchRequest.read(self)
+        """Launch a template, a saved job, or a job with its uploaded code."""
+        asked = LaunchRequest.read(self, storing=True)
         run = launch(
             asked.project,
             asked.source,
@@ -57,6 +58,7 @@ class Runs(ApiView):
             actor=self.user,
             group=asked.group,
             idempotency=idempotency_of(request),
+            file=asked.file,
         )
         return Response(RunDetailSerializer(run, context={"request": request}).data, status=201)
 
@@ -67,12 +69,14 @@ class LaunchPreview(ApiView):
     @extend_schema(request=LaunchSerializer)
     def post(self, request: Request) -> Response:
         """What the same body would launch. It stores nothing, and its files need not be uploaded yet."""
-        asked = LaunchRequest.read(self)
-        preview = preview_launch(asked.project, asked.spec, asked.group, actor=self.user)
+        asked = LaunchRequest.read(self, storing=False)
+        coming = check_inline_secrets(asked.project, asked.file)
+        preview = preview_launch(asked.project, asked.spec, asked.group, actor=self.user, coming=coming)
         return self.reply(
             {
                 "project": asked.project.path,
                 "format": asked.file.format,
+                "version": asked.version,
                 "warnings": [*asked.file.warnings, *preview.warnings],
                 "spec": asked.spec.to_data(),
                 "code": asked.spec.code,

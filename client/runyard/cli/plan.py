@@ -29,11 +29,12 @@ class Plan:
 
 def print_plan(plan: Plan) -> None:
     preview = plan.preview
-    name = preview["spec"].get("name") or plan.body.get("template")
+    name = preview["spec"].get("name") or plan.body.get("template") or plan.body.get("job_name")
     waiting = preview["waiting"]
     start: Cell = (f"Queued at first. {waiting['message']}", "yellow") if waiting else "At once"
     fields: list[tuple[str, list[Cell]]] = [
         ("Job", [f"{name}, in the project {preview['project']}"]),
+        ("Format", [] if preview["format"] == "runyard" else [preview["format"]]),
         *_code_fields(plan),
         ("Environment", [preview["environment"] or preview["spec"]["image"]]),
         ("Resources", [_role_line(name, role) for name, role in preview["roles"].items()]),
@@ -67,6 +68,8 @@ def _offer_lines(preview: Json) -> list[Cell]:
 
 def _code_fields(plan: Plan) -> list[tuple[str, list[Cell]]]:
     if not (snapshot := plan.snapshot):
+        if saved := plan.body.get("job_name"):
+            return [("Code", [f"From My Jobs, {saved}, version {plan.preview['version']}"])]
         template = plan.body.get("template")
         return [("Code", [f"From the Job Store, {template}" if template else "None"])]
     scan = snapshot.scan

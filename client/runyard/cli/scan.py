@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runyard.cli.errors import Failure
@@ -23,6 +23,7 @@ class CodeFile:
     source: Path  # on disk, with links resolved
     size: int
     executable: bool
+    content: bytes | None = None  # sent in place of what is on disk
 
 
 @dataclass
@@ -35,6 +36,14 @@ class Scan:
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    def substitute(self, original: Path, content: bytes) -> None:
+        """Under every path that leads to `original`."""
+        source = original.resolve()
+        self.files = [
+            replace(file, size=len(content), content=content) if file.source == source else file
+            for file in self.files
+        ]
 
 
 @dataclass(frozen=True)

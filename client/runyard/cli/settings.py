@@ -1,4 +1,4 @@
-"""Between --set flags and the `settings` of a launch."""
+"""Between flags such as --set and the values of a launch."""
 
 import json
 import shlex
@@ -8,6 +8,17 @@ from runyard.cli.errors import Failure
 
 # The server merges these. Any other key is replaced whole, so a dotted one would lose the rest.
 _MERGED = {"resources": "resources.gpus=4", "env": "env.NAME=VALUE"}
+
+
+def read_pairs(flag: str, assignments: list[str]) -> dict[str, str]:
+    """As text: the server knows each one's type. The last of a name counts."""
+    values = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or not name.strip():
+            raise Failure(f'{flag} takes NAME=VALUE, not "{assignment}".')
+        values[name.strip()] = value
+    return values
 
 
 def read_settings(assignments: list[str]) -> Json:

@@ -25,7 +25,7 @@ class Snapshot:
 
 def offer(api: Api, scan: Scan) -> Snapshot:
     """Stores nothing."""
-    hashed = [(hash_of(file.source), file) for file in scan.files]
+    hashed = [(_hash(file), file) for file in scan.files]
     manifest = [
         {"path": file.path, "sha256": sha256, "size": file.size, "executable": file.executable}
         for sha256, file in hashed
@@ -37,10 +37,14 @@ def offer(api: Api, scan: Scan) -> Snapshot:
     return Snapshot(scan, manifest, missing, answer.get("in_parts", []))
 
 
+def _hash(file: CodeFile) -> str:
+    return hash_of(file.source) if file.content is None else hashlib.sha256(file.content).hexdigest()
+
+
 def upload(api: Api, snapshot: Snapshot) -> None:
     def send(sha256: str, reach: Advance) -> None:
         file = snapshot.missing[sha256]
-        if sha256 in snapshot.in_parts:
+        if sha256 in snapshot.in_parts and file.content is None:
             _send_large(api, file, sha256, reach)
             return
         api.patiently(
@@ -72,7 +76,7 @@ def _send_large(api: Api, file: CodeFile, sha256: str, reach: Advance) -> None:
 
 def _unchanged_content(file: CodeFile, sha256: str, reach: Advance) -> Iterator[bytes]:
     digest, size = hashlib.sha256(), 0
-    for chunk in chunks_of(file.source):
+    for chunk in chunks_of(file.source) if file.content is None else [file.content]:
         digest.update(chunk)
         if (size := size + len(chunk)) > file.size:
             break

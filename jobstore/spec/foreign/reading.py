@@ -36,7 +36,7 @@ class JobFile:
         """Those in `env` and in scripts become `secrets`."""
         secrets, moves = move_credentials(data := self.spec.to_data(), self.secrets)
         with refusing():
-            spec = checked_spec(data) if moves else self.spec
+            spec = checked_spec(data) if data["secrets"] else self.spec
         warnings = (*self.warnings, *(str(locate(move)) for move in moves))
         return JobFile(self.format, spec, tuple(masked(text, secrets.values()) for text in warnings), secrets)
 

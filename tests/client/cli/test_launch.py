@@ -132,7 +132,7 @@ def test_bad_input_names_its_cause_and_leaves_nothing(cli, server, job, argument
 
 def test_what_cannot_be_launched_is_named(cli):
     assert "job.yaml: There is no such job file" in cli.refusal("launch", ".")
-    assert "not available yet" in cli.refusal("launch", "job:tune")
+    assert "no job" in cli.refusal("launch", "job:nothing")
     assert "Did you mean 'digits'?" in cli.refusal("launch", "store:digit")
 
 
