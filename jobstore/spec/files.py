@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from accounts.errors import Problem, Refused
-from jobstore.spec.credentials import masked
+from jobstore.spec.credentials import blanked
 from jobstore.spec.faults import excerpt
 from jobstore.spec.foreign.detection import reader_of
 from jobstore.spec.foreign.placeholders import folded
@@ -24,7 +24,7 @@ def read_job_file(text: str, filename: str = "job.yaml", supplied: Supplied = NO
             else read_native(text, filename, supplied)
         )
     except Refused as refusal:
-        problems = (replace(problem, message=masked(problem.message, ())) for problem in refusal.problems)
+        problems = (replace(problem, message=blanked(problem.message)) for problem in refusal.problems)
         raise Refused(problems) from None
     words = f"_{folded(text)}_"
     unused = [

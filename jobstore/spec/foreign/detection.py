@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Protocol, cast
@@ -61,6 +62,10 @@ def _is_native(data: Mapping[str, object]) -> bool:
     if data.keys() & _FEDML_KEYS:
         return bool(data.keys() & {"command", "roles"}) and not data.keys() & {"job", "workspace"}
     if "run" in data and "command" not in data and data.keys() & {"setup", "num_nodes", "workdir", "envs"}:
+        return False
+    if get_close_matches("command", [key[:20] for key in data], cutoff=0.8):
+        return True
+    if data.keys() & {"runtimeEnvYAML", "config_map"}:
         return False
     resources = data.get("resources")
     return bool(data.keys() & _OUR_KEYS) or (isinstance(resources, dict) and "gpu_type" in resources)

@@ -1,8 +1,10 @@
 """What a reader is given, and where it puts what it finds."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, NoReturn
 
 from accounts.errors import Problem, Refused
@@ -57,7 +59,7 @@ class Reading:
         self._warnings: list[Problem] = []
         self._errors: list[Problem] = []
         self._secrets: dict[str, str] = {}
-        self._gaps: dict[tuple[Place, Gap], bool] = {}  # true if it stays in its text
+        self._gaps: dict[Place, dict[Gap, bool]] = defaultdict(dict)  # true if it stays in its text
 
     def set(self, path: str | KeyPath, value: object, place: Place | None = None) -> None:
         """Does nothing for None. If the spec refuses the value, the message names `place`."""
@@ -80,10 +82,9 @@ class Reading:
         self.append("secrets", name, place)
         place = place or Place()
         if not value or is_one_gap(value):
-            if value or any(at == place for at, _ in self._gaps):
+            if self._gaps.pop(place, None) or value:
                 cure = f"Give the project the secret {excerpt(name)}, or use --var {excerpt(name)}=VALUE."
                 self.warn(place, "The file has only a placeholder for this secret.", cure)
-            self._gaps = {(at, gap): stays for (at, gap), stays in self._gaps.items() if at != place}
             value = self.supplied.variables.get(name)
         if value:
             self._secrets[name] = value
@@ -91,13 +92,13 @@ class Reading:
     def fill(self, text: str, place: Place) -> str | None:
         """With `--var` filled in. None, and the job unfinished, if a placeholder or a `$NAME` is left."""
         text, gaps = fill(text, self.supplied.variables)
-        self._gaps |= {(place, gap): False for gap in gaps}
+        self._gaps[place] |= dict.fromkeys(gaps, False)
         return None if gaps else text
 
     def fill_script(self, text: str, place: Place) -> str:
         """Leaves a `$NAME` to the job. A placeholder makes it unfinished, unless the script is replaced."""
         text, gaps = fill(text, self.supplied.variables, script=True)
-        self._gaps |= {(place, gap): True for gap in gaps}
+        self._gaps[place] |= dict.fromkeys(gaps, True)
         return text
 
     def warn(self, place: Place, message: str, cure: str | None = None) -> None:
@@ -157,9 +158,14 @@ class Reading:
 
     def _settle_gaps(self) -> None:
         kept = json.dumps(self.data, ensure_ascii=False, default=str)
-        for (place, gap), stays in list(self._gaps.items())[:MAX_GAPS]:
-            if not stays or gap.written in kept:
-                self.unfinished(place, gap.message, gap.cure)
+        left = (
+            (place, gap)
+            for place, gaps in self._gaps.items()
+            for gap, stays in gaps.items()
+            if not stays or gap.written in kept
+        )
+        for place, gap in islice(left, MAX_GAPS):
+            self.unfinished(place, gap.message, gap.cure)
 
     def _settle_command(self) -> None:
         roles = self.data.get("roles", {}).values()
