@@ -119,6 +119,9 @@ class JobSpec(Section):
     platform: Annotated[Platform, one_of(*get_args(Platform))] | None = Field(
         default=None, description="The job gets the variables and paths that this platform would give it."
     )
+    fedml_config: Annotated[str, paragraphs(65_536)] | None = Field(
+        default=None, description="On platform fedml: YAML 1.1 sections to lay over config/fedml_config.yaml."
+    )
     output_path: MountPath | None = Field(
         default=None, description="A second path of the output folder, such as /results."
     )

@@ -1,0 +1,33 @@
+"""OICM+: a rank for every script, and the folder's requirements.txt installed."""
+
+import json
+import re
+
+from runs.platforms.scene import Scene, Setup
+
+REQUIREMENTS = "requirements.txt"
+
+
+def setup(scene: Scene) -> Setup:
+    bootstrap = None
+    if re.search(r"^[ \t]*[^#\s]", (scene.read_code(REQUIREMENTS) or "").lstrip("\ufeff"), re.MULTILINE):
+        bootstrap = f"python -m pip install -r {REQUIREMENTS} || exit\n{scene.spec.bootstrap or ''}"
+    ranks = _ranks(scene) if scene.spec.framework == "none" else {}
+    return Setup(env={"RAY_USAGE_STATS_ENABLED": "0", **ranks}, bootstrap=bootstrap)
+
+
+def _ranks(scene: Scene) -> dict[str, str]:
+    """What a framework would set, for one process on each replica."""
+    gang = scene.gang
+    found = {
+        "RANK": gang.rank,
+        "NODE_RANK": gang.rank,
+        "LOCAL_RANK": 0,
+        "WORLD_SIZE": len(gang.members),
+        "MASTER_ADDR": gang.members[0].address,
+        "MASTER_PORT": gang.port,
+    }
+    if len(gang.members) == 1:
+        cluster = {"worker": [f"localhost:{gang.port}"]}
+        found["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": 0}})
+    return {name: str(value) for name, value in found.items()}
