@@ -1,10 +1,11 @@
 """Values that must not stay in a job's settings, told by their variable's name or by their shape."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from jobstore.spec.faults import Fault, KeyPath
+from jobstore.spec.faults import Fault, Invalid, KeyPath
 from jobstore.spec.scalars import BOOLEAN_WORDS
 
 # A shorter value, such as "admin", may stand elsewhere by chance.
@@ -104,6 +105,14 @@ def move_credentials(data: dict[str, Any], known: Mapping[str, str]) -> tuple[di
         section[key] = script
 
     data["secrets"] = [*data.get("secrets", ()), *secrets]
+    if stuck := [key for key, value in data.items() if _SHAPE.search(json.dumps(value).replace("\\n", " "))]:
+        cure = (
+            "Set it as an environment variable, which moves to the project's secrets, and read it from there."
+        )
+        raise Invalid(
+            Fault("This holds a credential, which everyone in the project could read.", cure, (key,))
+            for key in stuck
+        )
     return secrets, [
         Fault(f"This holds a credential, which moves to the project's secret {name} at launch.", None, path)
         for path, name in moved

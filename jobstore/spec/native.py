@@ -28,7 +28,7 @@ def read_native(text: str, filename: str, supplied: Supplied) -> JobFile:
         spec = completed(spec, supplied)
     except Invalid as error:
         raise Refused(document.locate(error.faults)) from None
-    doubts = [*_doubtful_scripts(spec), *_doubtful_defaults(document.data.get("parameters"))]
+    doubts = [*doubtful_scripts(spec), *_doubtful_defaults(document.data.get("parameters"))]
     doubts += [Fault(entry, None, ("unfinished",)) for entry in spec.unfinished]
     file = JobFile("runyard", spec, tuple(map(str, document.locate(doubts))))
     return file.with_credentials_moved(lambda fault: document.locate([fault])[0])
@@ -38,7 +38,7 @@ def completed(spec: JobSpec, supplied: Supplied) -> JobSpec:
     """With `--command` and `--var` in its scripts, less what a conversion had noted as lacking there."""
     if not (supplied.command or supplied.variables):
         return spec
-    data = spec.to_data() | ({"command": supplied.command} if supplied.command else {})
+    data: dict[str, Any] = spec.to_data() | ({"command": supplied.command} if supplied.command else {})
     roles = list(data.get("roles", {}).values())
     if supplied.command and all("command" in role for role in roles):
         for role in roles:
@@ -62,7 +62,7 @@ def _gaps_in_scripts(spec: JobSpec) -> set[Gap]:
     return {gap for script in _scripts(spec).values() for gap in fill(script or "", {}, script=True)[1]}
 
 
-def _doubtful_scripts(spec: JobSpec) -> Iterator[Fault]:
+def doubtful_scripts(spec: JobSpec) -> Iterator[Fault]:
     for path, script in _scripts(spec).items():
         if _PASTED_IN_SCRIPT.search(script or ""):
             message = "The shell takes curly quotes, long dashes and non-breaking spaces as ordinary letters."

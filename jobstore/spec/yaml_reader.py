@@ -125,14 +125,20 @@ class _Builder:
                     message = 'The file holds several YAML documents, divided by "---".'
                     self._stop(Fault(message, "Keep one in each file."), event.start_mark.line + 1)
                 if not isinstance(root.value, dict):
-                    message = f"Expected keys and values, but found {shown(root.value)}."
-                    self._stop(Fault(message, _EXAMPLE), root.line)
+                    self._stop_at_text(root)
                 documents.append(Document(self.filename, root, tuple(self.repeats)))
         if not documents:
             self._stop(Fault("The file is empty.", _EXAMPLE), 1)
         if self.problems:
             raise Refused(self.problems)
         return documents
+
+    def _stop_at_text(self, root: _Node) -> NoReturn:
+        if self.problems:  # such as a non-breaking space, which hid the first key
+            raise Refused(self.problems)
+        if isinstance(root.value, Unquoted) and root.value.text.startswith(("//", "/*")):
+            self._stop(Fault("The line is a comment, which JSON does not allow.", "Remove it."), root.line)
+        self._stop(Fault(f"Expected keys and values, but found {shown(root.value)}.", _EXAMPLE), root.line)
 
     def _note(self, fault: Fault, line: int) -> None:
         self.problems.append(fault.problem(self.filename, line))

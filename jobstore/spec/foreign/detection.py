@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Protocol, cast
+from typing import Protocol
 
 from accounts.errors import Refused
+from jobstore.spec.faults import Fault
+from jobstore.spec.foreign import fedml, kubeflow, ngc, oicm, skypilot, tione
 from jobstore.spec.foreign.reading import JobFile, Reading
 from jobstore.spec.job import JobSpec
+from jobstore.spec.scalars import shown
 from jobstore.spec.yaml_reader import read_documents
 
 
@@ -19,40 +20,32 @@ class Reader(Protocol):
     def read(self, text: str, reading: Reading) -> JobFile: ...
 
 
-_NAMES = ("ngc", "tione", "kubeflow", "fedml", "skypilot", "oicm")
+_READERS: tuple[Reader, ...] = (ngc, tione, kubeflow, fedml, skypilot, oicm)
+_COMMON_KEYS = {"name", "description", "bootstrap", "image", "resources", "env", "secrets"}
 # No other platform has one of these at the top, unless as a section that its user named.
-_OUR_KEYS = frozenset(JobSpec.model_fields) - {
-    "name",
-    "description",
-    "bootstrap",
-    "image",
-    "resources",
-    "env",
-    "secrets",
-}
+_OUR_KEYS = JobSpec.model_fields.keys() - _COMMON_KEYS
 _FEDML_KEYS = {"job", "server_job", "job_args", "computing"}
 _OUR_COMMAND = re.compile(r"^(command|roles|platform) *:", re.MULTILINE)
 
 
 def reader_of(text: str, filename: str) -> Reader | None:
     """None for Runyard's own, and for what is nobody's: the native reader has the best advice."""
-    modules = {
-        name: import_module(f"{__package__}.{name}") for name in _NAMES if find_spec(f"{__package__}.{name}")
-    }
-    readers = [cast(Reader, module) for module in modules.values()]
-    ngc = modules.get("ngc")
-    script = cast(Reader, ngc) if ngc and ngc.recognises_script(text) else None
+    script = ngc if ngc.recognises_script(text) else None
     try:
-        documents = [document.data for document in read_documents(text, filename)]
+        documents = read_documents(text, filename)
     except Refused:
         if script and not _OUR_COMMAND.search(text):
             return script
         raise
-    for reader in readers:
-        if any(reader.recognises(data) and not _is_native(data) for data in documents):
+    for reader in _READERS:
+        if any(reader.recognises(each.data) and not _is_native(each.data) for each in documents):
             return reader
+    last = documents[-1]
+    if last.data.keys() >= {"apiVersion", "kind"}:
+        message = f"Runyard cannot read a Kubernetes object of the kind {shown(last.data['kind'])}."
+        raise Refused(last.locate([Fault(message, "It reads TFJob, PyTorchJob and MPIJob.", ("kind",))]))
     # A line of a script can pass for a key and its value.
-    return None if any(data.keys() & JobSpec.model_fields.keys() for data in documents) else script
+    return None if last.data.keys() & JobSpec.model_fields.keys() else script
 
 
 def _is_native(data: Mapping[str, object]) -> bool:

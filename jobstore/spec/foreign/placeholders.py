@@ -37,7 +37,9 @@ class Gap:
 
 
 def is_one_gap(text: str) -> bool:
-    return bool(_GAP.fullmatch(text.strip())) and bool(fill(text, {})[1])
+    """Strict, since it is asked of passwords, which may well start with a dollar sign."""
+    found = _GAP.fullmatch(text.strip())
+    return bool(found and (found["bare"] or "A").isupper() and fill(text, {})[1])
 
 
 def fill(text: str, variables: Mapping[str, str], *, script: bool = False) -> tuple[str, list[Gap]]:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from accounts.errors import Problem, Refused
 from jobstore.spec.credentials import masked, move_credentials
-from jobstore.spec.faults import Fault, Invalid, KeyPath, excerpt, refusing
+from jobstore.spec.faults import Fault, Invalid, KeyPath, excerpt
 from jobstore.spec.foreign.placeholders import Gap, fill, is_one_gap
 from jobstore.spec.job import NO_COMMAND, JobSpec, checked_spec
 
@@ -36,9 +36,11 @@ class JobFile:
 
     def with_credentials_moved(self, locate: Callable[[Fault], Problem] = Fault.problem) -> "JobFile":
         """Those in `env` and in scripts become `secrets`."""
-        secrets, moves = move_credentials(data := self.spec.to_data(), self.secrets)
-        with refusing():
+        try:
+            secrets, moves = move_credentials(data := self.spec.to_data(), self.secrets)
             spec = checked_spec(data) if data["secrets"] else self.spec
+        except Invalid as error:
+            raise Refused(map(locate, error.faults)) from None
         warnings = (*self.warnings, *(str(locate(move)) for move in moves))
         return JobFile(self.format, spec, tuple(masked(text, secrets.values()) for text in warnings), secrets)
 
