@@ -6,7 +6,7 @@ import shlex
 from accounts.errors import Refused
 from jobstore.spec.foreign.fedml import SERVER_ROLE
 from jobstore.spec.foreign.fedml_config import CONFIG_PATH, leaves, reference_to
-from jobstore.spec.foreign.yaml_1_1 import dump_as_spelt, typed
+from jobstore.spec.foreign.yaml_1_1 import dump_as_spelt, has_content, typed
 from jobstore.spec.yaml_reader import read_documents
 from runs.platforms.scene import Scene, Setup
 
@@ -28,10 +28,13 @@ def setup(scene: Scene) -> Setup:
     own_text, overlay_text = scene.read_code(CONFIG_PATH) or "", spec.fedml_config or ""
     own, overlay = _sections(own_text), _sections(overlay_text)
     config = (own or {}) | (overlay or {})
-    files = {}
+    files, notice = {}, ""
     if own is None or overlay is None:  # beyond our reader; for PyYAML the last of two sections wins
         files[CONFIG_PATH] = f"{own_text}\n{overlay_text}"
-    elif overlay or not own:
+        notice = (
+            f"echo 'Runyard cannot read all of {CONFIG_PATH}, so FEDML_ENV_ variables are missing.' >&2; "
+        )
+    elif overlay:
         files[CONFIG_PATH] = dump_as_spelt(config)
     in_text = {**dict(leaves(config)), **_node_variables(scene)}
     in_text = {name: spec.env.get(name, value) for name, value in in_text.items() if name not in spec.secrets}
@@ -41,7 +44,7 @@ def setup(scene: Scene) -> Setup:
         command = f'"$(command -v python3 || command -v python)" {arguments}\n{command}'
     return Setup(
         env={**in_text, **_run_variables(scene)},
-        command=f"set -e; {command}",
+        command=f"set -e; {notice}{command}",
         bootstrap=None if spec.bootstrap else _configured_bootstrap(config, scene),
         files=files,
     )
@@ -49,7 +52,7 @@ def setup(scene: Scene) -> Setup:
 
 def _sections(text: str) -> dict[str, object] | None:
     try:
-        return read_documents(text, CONFIG_PATH)[0].data if text.strip() else {}
+        return read_documents(text, CONFIG_PATH)[0].data if has_content(text) else {}
     except Refused:
         return None
 
@@ -69,6 +72,7 @@ def _run_variables(scene: Scene) -> dict[str, str]:
     rank = 0 if scene.role == SERVER_ROLE else clients_so_far
     return {
         "FEDML_CURRENT_RUN_ID": str(scene.run_number),  # FedML's ids are numbers
+        "FEDML_CURRENT_JOB_ID": str(scene.run_number),  # its older name
         "FEDML_CURRENT_EDGE_ID": str(rank),
         "FEDML_CLIENT_RANK": str(rank),
         "FEDML_CURRENT_VERSION": "release",

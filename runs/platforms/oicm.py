@@ -1,8 +1,8 @@
 """OICM+: a rank for every script, and the folder's requirements.txt installed."""
 
 import json
-import re
 
+from jobstore.spec.foreign.yaml_1_1 import has_content
 from runs.platforms.scene import Scene, Setup
 
 REQUIREMENTS = "requirements.txt"
@@ -10,7 +10,7 @@ REQUIREMENTS = "requirements.txt"
 
 def setup(scene: Scene) -> Setup:
     bootstrap = None
-    if re.search(r"^[ \t]*[^#\s]", (scene.read_code(REQUIREMENTS) or "").lstrip("\ufeff"), re.MULTILINE):
+    if has_content(scene.read_code(REQUIREMENTS) or ""):
         bootstrap = f"python -m pip install -r {REQUIREMENTS} || exit\n{scene.spec.bootstrap or ''}"
     ranks = _ranks(scene) if scene.spec.framework == "none" else {}
     return Setup(env={"RAY_USAGE_STATS_ENABLED": "0", **ranks}, bootstrap=bootstrap)

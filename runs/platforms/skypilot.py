@@ -29,6 +29,7 @@ def setup(scene: Scene) -> Setup:
         },
         "SKYPILOT_NUM_NODES": str(len(gang.members)),
         "SKYPILOT_TASK_ID": f"sky-{scene.run_id}",  # the same after a restart, as checkpoint paths need
+        "SKYPILOT_JOB_ID": f"sky-{scene.run_id}",  # its older name
         "SKYPILOT_INTERNAL_JOB_ID": str(scene.run_number),
         "SKYPILOT_CLUSTER_INFO": json.dumps(cluster),
     }

@@ -131,7 +131,7 @@ def _read_computing(computing: Key, reading: Reading) -> int:
     count, model, device = (computing[name] for name in ("minimum_num_gpus", "resource_type", "device_type"))
     gpus, gpu_type = count.integer() or 0, (model.text() or "").strip()
     if (kind := (device.text() or "gpu").lower()) == "cpu":
-        for key in filter(None, (gpus and count, gpu_type and model)):
+        for key in [key for key, asked in ((count, gpus), (model, gpu_type)) if asked]:
             key.warn("device_type is CPU, so no GPU is reserved.")
         gpus, gpu_type = 0, ""
     elif kind not in ("gpu", "hybrid"):

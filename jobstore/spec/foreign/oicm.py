@@ -11,6 +11,7 @@ from jobstore.spec.foreign.keys import Key, root_of
 from jobstore.spec.foreign.oicm_script import read_script
 from jobstore.spec.foreign.placeholders import is_one_gap
 from jobstore.spec.foreign.reading import JobFile, Place, Reading
+from jobstore.spec.foreign.yaml_1_1 import has_content
 from jobstore.spec.runtime import PipRequirement
 from jobstore.spec.scalars import as_text
 from jobstore.spec.yaml_reader import read_documents
@@ -93,7 +94,7 @@ def _runtime_environment(key: Key) -> Key:
     if isinstance(key.value, str):
         text, key.value = key.value, None
         try:
-            if re.search(r"^[ \t]*[^#\s]", text, re.MULTILINE):
+            if has_content(text):
                 key.value = read_documents(text, "")[0].data
         except Refused as refusal:
             for problem in refusal.problems:
@@ -102,9 +103,7 @@ def _runtime_environment(key: Key) -> Key:
 
 
 def _ray_packages(pip: Key) -> list[Key]:
-    if isinstance(pip.value, dict):
-        return pip["packages"].each()
-    return pip.each()
+    return (pip["packages"] if isinstance(pip.value, dict) else pip).each()
 
 
 def _read_packages(keys: list[Key], reading: Reading) -> None:

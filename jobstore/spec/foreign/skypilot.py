@@ -15,6 +15,7 @@ from jobstore.spec.yaml_reader import Document, read_documents
 
 _TASK_KEYS = {"run", "setup", "num_nodes", "workdir", "file_mounts", "envs"}
 _RESOURCE_KEYS = {"accelerators", "any_of", "ordered", "infra", "cloud", "image_id", "use_spot", "disk_size"}
+_PREINSTALLED = re.compile(r"^[ \t]*(conda|uv) ", re.MULTILINE)
 _PIPELINE_KEYS = {"name", "execution", "primary_tasks", "termination_delay"}
 
 
@@ -43,6 +44,12 @@ def read(text: str, reading: Reading) -> JobFile:
     reading.set("bootstrap", bootstrap if bootstrap.strip() else None, setup.place)
     command = run.script() or ""
     reading.set("command", command if command.strip() else None, run.place)
+    for key, script in ((setup, bootstrap), (run, command)):
+        if (tool := _PREINSTALLED.search(script)) and "image" not in reading.data:
+            key.warn(
+                f"This calls {tool[1]}, which SkyPilot's machines have and the python environment lacks.",
+                "Install it first, or name an image that has it in resources.image_id.",
+            )
     root.warn_of_the_rest()
     return reading.finish("skypilot")
 

@@ -22,7 +22,7 @@ def read_files(root: Key, reading: Reading) -> list[str]:
     for target, key in root["volumes"].items():
         name = _text(key["name"] if isinstance(key.value, dict) else key, reading)
         if path := _expanded(target, key, reading):
-            _mount("workspace", name or path, path, key, reading)
+            steps += _mount("workspace", name or path, path, key, reading)
     return steps
 
 
@@ -46,13 +46,17 @@ def _read_mount(path: str, key: Key, reading: Reading) -> list[str]:
         sources = [_text(each, reading) for each in key["source"].each()]
         name = _text(key["name"], reading) or next(iter(sources), None) or path
         copied = (_text(key["mode"], reading) or "").upper() == "COPY"
-        _mount("dataset" if copied else "workspace", name, path, key, reading)
-    elif source := _text(key, reading):
-        inside = _inside_code(source, reading.data["code"])
-        if inside and (not path.startswith("/") or path.startswith("/tmp/")):
-            return [_copy(inside, path)]
-        _mount("dataset", source, path, key, reading)
-    return []
+        return _mount("dataset" if copied else "workspace", name, path, key, reading)
+    if not (source := _text(key, reading)):
+        return []
+    inside = _inside_code(source, reading.data["code"])
+    if inside and (not path.startswith("/") or path.startswith("/tmp/")):  # where any replica may write
+        own, target = shlex.quote(f"./{inside}"), _in_shell(path)
+        return [f"[ {own} -ef {target} ] || {{ {_with_parent(path)} && cp -RT {own} {target}; }}"]
+    if source.startswith("~/."):  # such as ~/.netrc, which does not belong in a dataset
+        key.warn("Files of your home folder are not sent.", "Pass a credential as a secret.")
+        return []
+    return _mount("dataset", source, path, key, reading)
 
 
 def _inside_code(source: str, code: str | None) -> str | None:
@@ -64,30 +68,28 @@ def _inside_code(source: str, code: str | None) -> str | None:
     return "." if path == folder else path[len(folder) + 1 :] if path.startswith(f"{folder}/") else None
 
 
-def _copy(source: str, path: str) -> str:
-    """A relative target starts from the working directory."""
-    home = "~/" if path.startswith("~") else "" if path.startswith("/") else "./"
-    target = posixpath.normpath(path.removeprefix("~").lstrip("/") if home else path)
-    parent = posixpath.dirname(target) or "."
-    source, target, parent = (
-        shlex.quote(f"./{source}"),
-        home + shlex.quote(target),
-        home + shlex.quote(parent),
-    )
-    return f"[ {source} -ef {target} ] || {{ mkdir -p {parent} && cp -RT {source} {target}; }}"
+def _in_shell(path: str) -> str:
+    """A relative path starts from the working directory."""
+    if path.startswith("~"):
+        return "~/" + shlex.quote(posixpath.normpath(path[1:].lstrip("/")))
+    return shlex.quote(posixpath.join(".", posixpath.normpath(path)))
 
 
-def _mount(kind: str, source: str, path: str, key: Key, reading: Reading) -> None:
-    if not path.startswith("/"):
-        key.warn(
-            "This is not mounted: a mount needs an absolute path, and a copy a source inside workdir.",
-            "Change one of the two. Pass a credential as a secret.",
-        )
-        return
+def _with_parent(path: str) -> str:
+    return f"mkdir -p {_in_shell(posixpath.dirname(path.rstrip('/')))}"
+
+
+def _mount(kind: str, source: str, path: str, key: Key, reading: Reading) -> list[str]:
     last = source.rstrip("/").rpartition("/")[2]
     name = "-".join(re.findall(r"[a-z0-9]+", last.lower()))[:60].strip("-") or "files"
-    reading.append("mounts", {kind: name, "path": path}, key.place)
     key.warn(f"This becomes the {kind} {name}, which Runyard does not fill.", "Create it with these files.")
+    if path.startswith("/"):
+        reading.append("mounts", {kind: name, "path": path}, key.place)
+        return []
+    # Where home is depends on the image, so a link leads from there to the mount.
+    mounted = f"/mnt/skypilot/{len(reading.data.get('mounts', ()))}-{name}"
+    reading.append("mounts", {kind: name, "path": mounted}, key.place)
+    return [f"{_with_parent(path)} && ln -s {mounted} {_in_shell(path)}"]
 
 
 def _text(key: Key, reading: Reading) -> str | None:

@@ -23,6 +23,11 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TEXT = Tag(suffix="tag:yaml.org,2002:str")
 
 
+def has_content(text: str) -> bool:
+    """Whether any line is more than a comment."""
+    return any(line.strip()[:1] not in ("", "#") for line in text.lstrip("\ufeff").splitlines())
+
+
 def typed(value: object) -> object:
     if isinstance(value, dict):
         return {_scalar(key): typed(item) for key, item in value.items()}
