@@ -1,7 +1,10 @@
 """Secrets whose values stood in a job file. They belong in the project's secret store, and nowhere else."""
 
+import hashlib
+import io
 import json
 import re
+from dataclasses import replace
 
 from django.db import transaction
 
@@ -11,6 +14,9 @@ from accounts.models import Project, User
 from jobstore.spec import JobFile, Supplied
 from jobstore.spec.credentials import BLANK, MIN_TELLING_LENGTH, blanked
 from jobstore.spec.files import NOTHING_SUPPLIED
+from storage.blobs import erase_blob, store_blob
+from storage.manifest import FileEntry
+from storage.models import Snapshot
 
 
 def check_inline_secrets(project: Project, file: JobFile) -> dict[str, str]:
@@ -47,3 +53,36 @@ def without_secrets(text: str, file: JobFile, supplied: Supplied = NOTHING_SUPPL
         if count or any(value in given for given in (supplied.command or "", *supplied.variables.values())):
             found.add(value)
     return blanked(copy) if found == set(file.secrets.values()) else file.spec.to_yaml()
+
+
+def with_copies_blanked(
+    organization_id: str, files: list[FileEntry], text: str, blanked: str
+) -> list[FileEntry]:
+    """A job file mostly lies among its code. `blanked` replaces each copy, whose upload is erased."""
+    found = {file.sha256 for file in files} & _hashes_as_saved(text) if blanked != text else set()
+    if not found:
+        return files
+    content = blanked.encode()
+    store_blob(organization_id, sha256 := hashlib.sha256(content).hexdigest(), io.BytesIO(content))
+    for copy in found:
+        if not _is_in_use(organization_id, copy):
+            erase_blob(organization_id, copy)
+    return [
+        replace(file, sha256=sha256, size=len(content)) if file.sha256 in found else file for file in files
+    ]
+
+
+def _hashes_as_saved(text: str) -> set[str]:
+    """Reading a file as text may have changed its line ends, and dropped its first and last marks."""
+    plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    bodies = [body.replace("\n", end) for body in (plain, plain + "\n") for end in ("\n", "\r\n", "\r")]
+    saved = (mark + body for body in (text, *bodies) for mark in ("", "\ufeff"))
+    return {hashlib.sha256(each.encode()).hexdigest() for each in saved}
+
+
+def _is_in_use(organization_id: str, sha256: str) -> bool:
+    """A version never changes, even one that holds a secret."""
+    return (
+        Snapshot.objects.filter(organization_id=organization_id, manifest__icontains=sha256).exists()
+        or Project.objects.filter(organization_id=organization_id, runs__outputs__sha256=sha256).exists()
+    )

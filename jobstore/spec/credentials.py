@@ -31,10 +31,11 @@ _NAME = re.compile(
 _TOKENIZERS_NAME = re.compile(
     r"(^|_)(PAD|[BE]O[DST]|UNK|SEP|CLS|MASK|STOP|START|END|IMAGE|SPECIAL|PER|MAX|MIN|NUM|NEW)_TOKEN$"
 )
-_ASSIGNMENT = re.compile(
-    r"(?<![\w$.{-])(?P<name>[A-Z][A-Z0-9_]{2,100})=(?P<quote>[\"']?)"
-    r"(?P<value>[\w+/=.:@%!-]{8,})(?P=quote)(?![^\s;&|)\"'])"
-)
+_WORD = r"""(?P<quote>["']?)(?P<value>[\w+/=.:@%!-]{8,})(?P=quote)(?![^\s;&|)"'])"""
+_ASSIGNMENT = re.compile(r"(?<![\w$.{-])(?P<name>[A-Z][A-Z0-9_]{2,100})=" + _WORD)
+_QUOTED_ASSIGNMENT = re.compile(r"(?<!\S)(?P<name>[A-Z][A-Z0-9_]{2,100})='(?P<value>[^'\n]{8,2000})'(?!\S)")
+_OPTION = re.compile(r"(?<!\S)(?:--(?P<name>[A-Za-z][A-Za-z0-9_-]{2,100})[= ]|wandb login )" + _WORD)
+_IN_ADDRESS = re.compile(r"://[^\s/:@]{0,200}:([\w.%+=~-]{8,500})@")
 # In YAML, JSON or a shell, also as {name: …, value: …}.
 _PAIR = re.compile(
     r"""(?<![\w.-])(?P<name>\w[\w.-]{2,100})["']?(?:[\s,]{1,200}["']?[Vv]alue["']?)?[ \t]*[:=][ \t]*"""
@@ -105,14 +106,10 @@ def move_credentials(data: dict[str, Any], known: Mapping[str, str]) -> tuple[di
         section[key] = script
 
     data["secrets"] = [*data.get("secrets", ()), *secrets]
-    if stuck := [key for key, value in data.items() if _SHAPE.search(json.dumps(value).replace("\\n", " "))]:
-        cure = (
-            "Set it as an environment variable, which moves to the project's secrets, and read it from there."
-        )
-        raise Invalid(
-            Fault("This holds a credential, which everyone in the project could read.", cure, (key,))
-            for key in stuck
-        )
+    if paths := _immovable(data):
+        message = "This holds a credential, which everyone in the project could read."
+        cure = "Make it an environment variable, which moves to the project's secrets."
+        raise Invalid(Fault(message, cure, path) for path in paths)
     return secrets, [
         Fault(f"This holds a credential, which moves to the project's secret {name} at launch.", None, path)
         for path, name in moved
@@ -120,9 +117,30 @@ def move_credentials(data: dict[str, Any], known: Mapping[str, str]) -> tuple[di
 
 
 def _in_script(script: str) -> list[tuple[str, str]]:
-    assigned = [(found["name"], found["value"]) for found in _ASSIGNMENT.finditer(script)]
-    shaped = [(str(found.lastgroup), found[0]) for found in _SHAPE.finditer(script)]
-    return [*(pair for pair in assigned if is_credential(*pair)), *shaped][:100]
+    assignments = (*_ASSIGNMENT.finditer(script), *_QUOTED_ASSIGNMENT.finditer(script))
+    pairs = [pair for found in assignments if is_credential(*(pair := (found["name"], found["value"])))]
+    pairs += [(str(found.lastgroup), found[0]) for found in _SHAPE.finditer(script)]
+    for found in _OPTION.finditer(script):
+        name = (found["name"] or "WANDB_API_KEY").upper().replace("-", "_")
+        pairs += [(name, found["value"])] if _is_secret_argument(name, found["value"]) else []
+    return [*pairs, *(("URL_PASSWORD", password) for password in _IN_ADDRESS.findall(script))][:100]
+
+
+def _is_secret_argument(name: str, value: object) -> bool:
+    """A program's arguments have all sorts of tokens, so here the value must look made up too."""
+    if not isinstance(value, str) or not (re.search(r"\d", value) and re.fullmatch(r"\S{12,}", value)):
+        return False
+    return names_a_credential(name) and is_credential(name, value)
+
+
+def _immovable(data: Mapping[str, Any]) -> list[KeyPath]:
+    paths: list[KeyPath] = [
+        (key,) for key, value in data.items() if _SHAPE.search(json.dumps(value).replace("\\n", " "))
+    ]
+    for name, written in data.get("parameters", {}).items():
+        if _is_secret_argument(name, written.get("default") if isinstance(written, dict) else written):
+            paths.append(("parameters", name))
+    return paths
 
 
 def _by_variable(script: str, value: str, name: str) -> str:

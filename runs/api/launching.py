@@ -14,14 +14,13 @@ from accounts.api.base import PROJECT_HELP, ApiView
 from accounts.errors import Refused
 from accounts.models import Project, Role, User
 from jobstore.api.converting import ConvertSerializer, JobFileField, supplied_in
-from jobstore.inline_secrets import without_secrets
+from jobstore.inline_secrets import with_copies_blanked, without_secrets
 from jobstore.lookups import find_job, find_template, find_version
 from jobstore.models import JobVersion, Template
 from jobstore.spec import JobFile, JobSpec, read_job_file, spec_from_data
 from jobstore.spec.faults import refusing
 from jobstore.spec.native import completed
 from runs.api.serializers import Money, WaitingDetailSerializer
-from runs.job_copies import with_copies_blanked
 from runs.launch import Draft, Idempotency
 from storage.api.serializers import FileSerializer, ManifestField
 from storage.snapshots import check_manifest

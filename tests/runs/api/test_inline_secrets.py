@@ -109,6 +109,16 @@ def test_a_script_still_gets_the_credential_that_stood_in_it():
     assert printed == f"{SHAPED} a'{SHAPED} b\"{SHAPED} abcd1234\n"
 
 
+@pytest.mark.parametrize(
+    "script",
+    ["wandb login {}", "a.py --api-key {} --placeholder_token=watercolour", "git clone https://me:{}@host/a"],
+)
+def test_a_credential_among_arguments_moves(script):
+    file = read_job_file(f"run: {script.format('0f' * 20)}")
+    ((name, value),) = file.secrets.items()
+    assert (file.spec.command, value) == (script.format(f'"${{{name}}}"'), "0f" * 20)
+
+
 def test_the_blanked_copy_loses_credentials_that_no_reader_uses(client):
     text = f"job: env\ndocker:\n  image: a\n  username: me\n  password: {VALUE}\n# old: {SHAPED}\n"
     reply = client.post("/api/v1/convert", {"job_file": text})
