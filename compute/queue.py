@@ -17,6 +17,7 @@ from compute.models import Allocation, Forecast, QueueEntry, ResourceGroup, Usag
 from compute.scheduler import Admit, Node, Past, Placement, Queued, Request, Running, Snapshot, Wait
 from compute.scheduler.values import REMEMBERED
 
+LONGEST_START = 1800  # a slice begins with the job's own code, or after so many seconds without it
 _TERMS = "owner", "project_id", "priority", "time_left", "grace", "min_slice"
 _TIMES = "started_at", "running_at", "leaving_at"
 
@@ -84,6 +85,7 @@ def queued_from(entry: Any, requests: tuple[Request, ...], last: Wait | None = N
 
 def _running(usage: Any, placements: Sequence[Placement], now: float) -> Running:
     began = usage.running_at.timestamp() if usage.running_at else now
+    slice_began = began if usage.running_at else min(now, usage.started_at.timestamp() + LONGEST_START)
     told = usage.leaving_at.timestamp() if usage.leaving_at else inf
     return Running(
         usage.owner,
@@ -92,8 +94,7 @@ def _running(usage: Any, placements: Sequence[Placement], now: float) -> Running
         usage.project_id or "",
         since=usage.started_at.timestamp(),
         ends_at=min(began + _or_never(usage.time_left), told) + usage.grace,
-        # Until its own code runs, its slice has not begun.
-        evictable_at=began + _or_never(usage.min_slice),
+        evictable_at=slice_began + _or_never(usage.min_slice),
         grace=usage.grace,
         leaving=usage.leaving_at is not None,
     )

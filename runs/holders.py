@@ -90,7 +90,8 @@ def holders_of(overview: Overview, rooms: Sequence[Room], user: User) -> dict[st
             for owner, placed in sorted(held[node.name], key=lambda pair: pair[1].cards)
         ]
         if (taken := node.taken) != Taken():
-            amounts = _amounts(Request(taken.cards * WHOLE, None, taken.milli_cpus, taken.memory))
+            shares = sum(share for _, share in taken.shares) + taken.time_slices * node.least_share
+            amounts = _amounts(Request(taken.cards * WHOLE + shares, None, taken.milli_cpus, taken.memory))
             on_node.append(Holder(node.name, FOREIGN, (), *amounts))
         holders[node.name] = on_node
     return holders

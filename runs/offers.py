@@ -17,6 +17,7 @@ from runs.lifecycle.workloads import request_of
 from runs.quotes import JOINING, Quote, Trial, quote
 
 MOST_PASSES = 4  # each is a whole pass of the scheduler
+DEAREST = 2  # times the price of what was asked
 SHORTEST_LIMIT = 300
 MARGIN = 60  # seconds, for the reader to decide
 
@@ -39,10 +40,13 @@ def offer_in(trial: Trial, spec: JobSpec, waits: Mapping[str, Wait]) -> Offer | 
 
 
 def _with_room(trial: Trial, spec: JobSpec, waits: Mapping[str, Wait]) -> Iterator[tuple[Change, Quote]]:
-    tried = {trial.entry(quote(spec, trial.group, trial.nodes).spec)}
+    asked = quote(spec, trial.group, trial.nodes)
+    tried = {trial.entry(asked.spec)}
     for change in (*_policies(trial, spec, waits), *_shapes(trial, spec)):
         with suppress(Refused):
             quoted = quote(spec.with_settings(change[1]), trial.group, trial.nodes)
+            if (quoted.price_per_hour or 0) > DEAREST * (asked.price_per_hour or 0):
+                continue
             if (entry := trial.entry(quoted.spec)) not in tried and trial.free.fits(entry.requests):
                 tried.add(entry)
                 yield change, quoted
@@ -64,21 +68,26 @@ def _shapes(trial: Trial, spec: JobSpec) -> Iterator[Change]:
         return
     asked = spec.resources
     if asked.instance_type:
-        for name in trial.group.instance_types.order_by("-price_per_hour").values_list("name", flat=True):
-            cleared = dict.fromkeys(("gpus", "gpu_type", "cpus", "memory"))
-            if not asked.gpus or trial.group.instance_types.get(name=name).milli_gpus:
-                yield f"on the instance type {name}", {"resources": cleared | {"instance_type": name}}
+        types = list(trial.group.instance_types.order_by("price_per_hour"))
+        own = next(each for each in types if each.name.casefold() == asked.instance_type.casefold())
+        cleared = dict.fromkeys(("gpus", "gpu_type", "cpus", "memory"))
+        for other in sorted(types, key=lambda each: abs(each.price_per_hour - own.price_per_hour)):
+            if bool(other.milli_gpus) == bool(own.milli_gpus):
+                yield (
+                    f"on the instance type {other.name}",
+                    {"resources": cleared | {"instance_type": other.name}},
+                )
         return
     cards = int(asked.gpus)
     if asked.gpu_type:
         yield "on another GPU model", {"resources": {"gpu_type": None}}
     for each in range(cards // 2, 0, -1) if spec.framework != "none" else ():
         if cards % each == 0:
-            nodes = spec.nodes * cards // each
-            yield (
-                f"on {nodes} nodes with {counted(each, 'GPU')} each",
-                {"nodes": nodes, "resources": {"gpus": each}},
-            )
+            parts, nodes = cards // each, spec.nodes * cards // each
+            shape: dict[str, object] = {"gpus": each}
+            shape |= {"cpus": round(asked.cpus / parts, 3)} if asked.cpus else {}
+            shape |= {"memory": f"{-(-asked.memory // parts // 2**20)}Mi"} if asked.memory else {}
+            yield f"on {nodes} nodes with {counted(each, 'GPU')} each", {"nodes": nodes, "resources": shape}
     gpus, cpus, memory = trial.free.amounts_for(request_of(asked))
     roomy = gpus >= asked.gpus * WHOLE
     if roomy.any() and 1 <= (cores := int(cpus[roomy].max() // WHOLE)) < asked.cpus:

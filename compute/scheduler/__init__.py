@@ -1,6 +1,7 @@
 """Who starts next, and where. Pure: a snapshot goes in, decisions come out, the caller performs them."""
 
-from compute.scheduler.admission import schedule, why_never
+from compute.scheduler.admission import schedule
+from compute.scheduler.reach import why_never
 from compute.scheduler.values import (
     Admit,
     Card,

@@ -1,43 +1,22 @@
 """One pass over the queue: each run starts, gets a reservation, or waits behind one."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
 from math import inf
 
+from compute.scheduler.account import Account
 from compute.scheduler.backfill import Floor
 from compute.scheduler.fleet import Fleet
 from compute.scheduler.order import in_order
-from compute.scheduler.placement import empty_rooms, is_model, rooms_left
+from compute.scheduler.placement import rooms_left
 from compute.scheduler.preemption import Plan, Preemption
-from compute.scheduler.quotas import Accounts, Claim
-from compute.scheduler.reasons import AWAY, KEPT, counted, impossibility, shortage
-from compute.scheduler.timeline import FOREIGN, Timeline
-from compute.scheduler.values import (
-    Admit,
-    Card,
-    Decision,
-    Evict,
-    Node,
-    Placement,
-    Queued,
-    Request,
-    Snapshot,
-    Wait,
-)
+from compute.scheduler.quotas import Accounts, Claim, Hindrance
+from compute.scheduler.reach import Pool, Reach
+from compute.scheduler.timeline import FOREIGN, Slot, Timeline
+from compute.scheduler.values import Admit, Decision, Evict, Placement, Queued, Request, Snapshot
+from compute.scheduler.waiters import Waiter, waits_of
 
 ESTIMATED = 200  # runs without a reservation that are told when they should start
-MOST_LOOKS = 12_000  # for those estimates, which on a large group makes them fewer
-MOST_BLOCKERS = 10
-
-Pool = frozenset[str]  # the GPU models that a run could use
-
-
-def why_never(requests: Sequence[Request], nodes: Sequence[Node]) -> str | None:
-    """Why these would not fit even if nothing else ran and every node were available."""
-    empty = Fleet(empty_rooms(nodes))
-    return None if empty.fits(requests) else impossibility(requests, empty)
+MOST_LOOKS = 12_000  # for those estimates, which on a large group or with wide runs makes them fewer
 
 
 def schedule(snapshot: Snapshot) -> list[Decision]:
@@ -45,39 +24,26 @@ def schedule(snapshot: Snapshot) -> list[Decision]:
     return _Pass(snapshot).decide() if snapshot.queue else []
 
 
-@dataclass
-class _Waiter:
-    entry: Queued
-    reason: str | None = None  # None if it lacks room
-    outlook: str = ""
-    start: float = inf
-    blockers: tuple[str, ...] = ()
-    is_behind: bool = False
-    leads: bool = False
-    made_room: bool = False
-
-
 class _Pass:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._now = snapshot, snapshot.now
-        self._available = [node for node in snapshot.nodes if node.available]
+        self._snapshot, self._now, self._reach = snapshot, snapshot.now, Reach(snapshot.nodes)
         placements = snapshot.placements
-        fleet = Fleet(rooms_left(self._available, placements))
+        fleet = Fleet(rooms_left(self._reach.available, placements))
         demand = Counter(each.request for each in placements if each.node in fleet.rooms)
         demand.update(request for past in snapshot.past for request in past.requests)
         demand.update(request for entry in snapshot.queue for request in entry.requests)
         fleet.expect(demand)
         self._floor = Floor(fleet, self._now)
-        self._timeline = Timeline(self._available, snapshot.held, snapshot.running, self._now)
+        self._timeline = Timeline(self._reach.available, snapshot.held, snapshot.running, self._now)
         self._accounts = Accounts(snapshot)
         self._preemption = Preemption(snapshot, self._accounts)
 
         self._decisions: list[Decision] = []
-        self._waiters: list[_Waiter] = []
-        self._heads: dict[Pool, str] = {}
+        self._waiters: list[Waiter] = []
         self._lines: set[tuple[str, int, Pool]] = set()
-        # A long queue has few shapes, and looking at every node for each entry would take seconds.
-        self._stranded, self._pool = cache(self._why_stranded), cache(self._pool_of)
+        self._first_for_room: dict[Pool, str] = {}
+        self._first_for_quota: dict[tuple[Account, Pool], str] = {}
+        self._behind_foreign: dict[tuple[Request, ...], tuple[str, ...]] = {}
 
     def decide(self) -> list[Decision]:
         borrowers = []
@@ -89,133 +55,107 @@ class _Pass:
         for entry in borrowers:  # only idle quota is lent
             self._consider(entry)
         self._estimate()
-        return [*self._decisions, *self._waits()]
+        return [*self._decisions, *waits_of(self._waiters, self._floor.without_reservations(), self._now)]
 
     def _only_borrows(self, entry: Queued) -> bool:
         return entry.preemptible and not entry.made_room and self._accounts.claim_of(entry) is Claim.BORROWING
 
     def _consider(self, entry: Queued) -> None:
         # Its nodes may return, or its quota grow. Meanwhile it holds nobody up.
-        if reason := self._accounts.why_never(entry) or self._stranded(entry.requests):
-            self._waiters.append(_Waiter(entry, reason))
-        elif hindrance := self._accounts.hinder(entry):
-            self._waiters.append(_Waiter(entry, hindrance.message, "", hindrance.until, hindrance.blockers))
-        elif placements := self._floor.place(entry.requests, entry.duration):
+        if reason := self._accounts.why_never(entry) or self._reach.why_stranded(entry.requests):
+            self._waiters.append(Waiter(entry, reason))
+            return
+        hindrance = self._accounts.hindrance(entry)
+        if not hindrance and (placements := self._floor.place(entry.requests, entry.duration)):
             self._admit(entry, placements)
-        elif waiter := self._wait_for_room(entry):
-            self._waiters.append(waiter)
+            return
+        pool, claim = self._reach.pool_of(entry.requests), self._accounts.claim_of(entry)
+        line = entry.project, entry.priority, pool
+        waiter = Waiter(entry, hindrance.message if hindrance else None, leads=line not in self._lines)
+        plan = (
+            None if hindrance else self._preemption.plan(entry, claim, self._timeline, self._floor.reserved)
+        )
+        if pool in self._first_for_room and not (entry.made_room or plan):
+            self._wait_behind(waiter, pool, hindrance)
+        elif (blockers := self._behind_foreign.get(entry.requests)) and not plan:
+            waiter.blockers = blockers
+        elif slot := self._slot_for(waiter, plan, claim):
+            if not hindrance and self._is_free(
+                slot
+            ):  # a tight packing of unlike replicas, which the fleet missed
+                self._floor.take(slot.placements)
+                self._admit(entry, slot.placements)
+                return
+            self._reserve(waiter, slot, pool, hindrance)
+        self._lines.add(line)
+        self._waiters.append(waiter)
 
     def _admit(self, entry: Queued, placements: tuple[Placement, ...]) -> None:
         self._decisions.append(Admit(entry.owner, placements))
         self._accounts.charge(entry)
         self._timeline.hold(entry.owner, placements, self._now + entry.duration)
 
-    def _wait_for_room(self, entry: Queued) -> _Waiter | None:
-        pool, claim = self._pool(entry.requests), self._accounts.claim_of(entry)
-        line = entry.project, entry.priority, pool
-        waiter = _Waiter(entry, leads=line not in self._lines)
-        self._lines.add(line)
-        head = self._heads.setdefault(pool, entry.owner)
-        plan = self._preemption.plan(entry, claim, self._timeline, self._floor.reserved)
-        if not (head == entry.owner or entry.made_room or plan):
-            waiter.is_behind, waiter.blockers = True, (head,)
-            return waiter
+    def _is_free(self, slot: Slot) -> bool:
+        return not any(slot.steps.values()) and slot.steps.keys().isdisjoint(self._floor.reserved)
 
-        slot = self._timeline.earliest(entry.requests)
-        if slot and not any(slot.steps.values()) and slot.steps.keys().isdisjoint(self._floor.reserved):
-            # A tight packing of unlike replicas, which the fleet missed.
-            self._floor.take(slot.placements)
-            self._admit(entry, slot.placements)
-            self._heads = {each: owner for each, owner in self._heads.items() if owner != entry.owner}
-            return None
-        if plan and not (slot and slot.start <= plan.start):
-            self._preempt(plan, claim)
-            waiter.made_room = plan.at <= self._now
-            slot = self._timeline.earliest(entry.requests, self._floor.reserved)
-        else:
-            plan = None
-        if slot:
-            self._floor.reserve(slot.start, self._timeline.book(entry.owner, slot, entry.duration))
-            self._accounts.charge(entry)
-            waiter.start, waiter.blockers = (
-                slot.start,
-                tuple(owner for owner in slot.blockers if owner != FOREIGN),
-            )
-            waiter.made_room |= entry.made_room and self._preemption.leaving.issuperset(slot.blockers)
-            waiter.outlook = _outlook(waiter, plan, has_others=FOREIGN in slot.blockers)
-        return waiter
+    def _wait_behind(self, waiter: Waiter, pool: Pool, hindrance: Hindrance | None) -> None:
+        waiter.is_behind, waiter.blockers = True, (self._first_for_room[pool],)
+        if hindrance:
+            self._wait_for_quota(waiter, pool, hindrance)
 
-    def _preempt(self, plan: Plan, claim: Claim) -> None:
-        """Nobody is evicted before all can be, since the newcomer could not start anyway."""
+    def _wait_for_quota(self, waiter: Waiter, pool: Pool, hindrance: Hindrance) -> None:
+        """It reserves no node, which other projects could use meanwhile. The first reserves the quota."""
+        entry, waiter.is_behind = waiter.entry, True
+        first = self._first_for_quota.setdefault((hindrance.account, pool), entry.owner)
+        waiter.blockers = hindrance.kept_for or (first,)
+        if first == entry.owner:
+            waiter.quota_at, waiter.blockers = self._accounts.earliest(entry, self._now)
+            self._accounts.book(entry, waiter.quota_at)
+
+    def _slot_for(self, waiter: Waiter, plan: Plan | None, claim: Claim) -> Slot | None:
+        slot = self._timeline.earliest(waiter.entry.requests)
+        if not plan or (slot and slot.start <= plan.start):
+            return slot
+        # Nobody is evicted before all can be, since the newcomer could not start anyway.
+        waiter.made_room, waiter.victims = plan.at <= self._now, len(plan.victims)
+        self._accounts.promise(waiter.entry)
         for victim in plan.victims:
             self._timeline.hasten(victim, plan.at + victim.grace)
-            if plan.at <= self._now:
+            if waiter.made_room:
                 self._decisions.append(Evict(victim.owner, self._preemption.reclaims(claim, victim)))
                 self._preemption.leaving.add(victim.owner)
+        return self._timeline.earliest(waiter.entry.requests, self._floor.reserved)
+
+    def _reserve(self, waiter: Waiter, slot: Slot, pool: Pool, hindrance: Hindrance | None) -> None:
+        entry, waiter.blockers = waiter.entry, slot.blockers
+        if FOREIGN in slot.blockers:  # they may stay for good, and the nodes would idle as long
+            self._behind_foreign[entry.requests] = slot.blockers
+            return
+        room_at = self._accounts.time_of_room(entry, slot.start, slot.blockers)
+        if hindrance and self._accounts.earliest(entry, room_at)[0] > room_at:
+            self._wait_for_quota(waiter, pool, hindrance)
+            return
+        self._first_for_room.setdefault(pool, entry.owner)
+        self._floor.reserve(slot.start, self._timeline.book(entry.owner, slot, entry.duration))
+        self._accounts.book(entry, room_at)
+        waiter.start, waiter.reason = slot.start, None if slot.blockers else waiter.reason
+        if entry.made_room and not waiter.victims and self._preemption.leaving.issuperset(slot.blockers):
+            waiter.made_room = True
+            self._accounts.promise(entry)
 
     def _estimate(self) -> None:
         timeline, behind = self._timeline, [waiter for waiter in self._waiters if waiter.is_behind]
         enough = timeline.looks + MOST_LOOKS
         for waiter in behind[:ESTIMATED]:
-            if timeline.looks < enough and (slot := timeline.earliest(waiter.entry.requests)):
-                timeline.book(waiter.entry.owner, slot, waiter.entry.duration)
-                waiter.start = slot.start
-
-    def _waits(self) -> list[Wait]:
-        free = self._floor.without_reservations()
-
-        @cache
-        def lack(requests: tuple[Request, ...]) -> str:
-            return KEPT if free.fits(requests) else shortage(requests, free)
-
-        waits = []
-        for position, waiter in enumerate(self._waiters, 1):
             entry = waiter.entry
-            since = self._now if entry.leads_since is None else entry.leads_since
-            waits.append(
-                Wait(
-                    entry.owner,
-                    (waiter.reason or lack(entry.requests)) + waiter.outlook,
-                    position,
-                    starts_at=waiter.start if waiter.start < inf else None,
-                    blockers=waiter.blockers[:MOST_BLOCKERS],
-                    leads_since=since if waiter.leads else None,
-                    made_room=waiter.made_room,
-                )
-            )
-        return waits
-
-    def _why_stranded(self, requests: tuple[Request, ...]) -> str | None:
-        if self._emptied.fits(requests):
-            return None
-        return AWAY if self._all_emptied.fits(requests) else impossibility(requests, self._all_emptied)
-
-    @cached_property
-    def _emptied(self) -> Fleet:
-        return Fleet(empty_rooms(self._available))
-
-    @cached_property
-    def _all_emptied(self) -> Fleet:
-        return Fleet(empty_rooms(self._snapshot.nodes))
-
-    @cached_property
-    def _models(self) -> set[str]:
-        return {card.model for node in self._available for card in node.cards}
-
-    def _pool_of(self, requests: tuple[Request, ...]) -> Pool:
-        types = {request.gpu_type for request in requests if request.milli_gpus}
-        return frozenset(
-            model for model in self._models if any(is_model(Card(0, model), each) for each in types)
-        )
-
-
-def _outlook(waiter: _Waiter, plan: Plan | None, *, has_others: bool) -> str:
-    runs = counted(len(waiter.blockers), "run")
-    if waiter.made_room:
-        return f" Room is being made by preempting {runs}."
-    if plan:
-        return f" It will preempt {counted(len(plan.victims), 'run')} as soon as that is allowed and enough."
-    others = "pods that Runyard did not start"
-    if waiter.blockers:
-        return f" It waits for {runs} and for {others}." if has_others else f" It waits for {runs} to end."
-    return f" It waits for {others}." if has_others else ""
+            if timeline.looks >= enough or not (
+                slot := timeline.earliest(entry.requests, with_blockers=False)
+            ):
+                continue
+            if waiter.quota_at is not None:
+                waiter.start = max(slot.start, waiter.quota_at)
+            elif slot.start < inf:
+                waiter.start, _ = self._accounts.earliest(entry, slot.start)
+                self._accounts.book(entry, waiter.start)
+            if waiter.start == slot.start:
+                timeline.book(entry.owner, slot, entry.duration)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import inf
 from typing import NamedTuple
 
@@ -69,27 +70,22 @@ class Lane:
         assert self._beside_others, "they end last, so they are taken from an empty node"
         return self._beside_others
 
-    def first_room(
-        self, request: Request, beside: Sequence[Placement], ended: int
-    ) -> tuple[float, float, int] | None:
-        """The time, the weight of what must end just then, and the number of holds that have ended by then.
-
-        `beside` are the run's other replicas here, for which the first `ended` holds must end anyway.
-        """
-        if beside:
-            step = bisect_left(self.rooms, True, key=lambda room: room.less(beside).takes(request))
-        else:
-            step = self._first_step(request)
-        if step > len(self.holds):
-            return None
+    def cost(self, ended: int, step: int) -> tuple[float, float]:
+        """The time of a step, and the weight of what must end just then, beyond the first `ended` holds."""
         time, weight = max(self.at, self.holds[step - 1].until) if step else self.at, 0.0
         for hold in self.holds[ended:step]:
             if hold.until == time:
                 weight += hold.weight
-        return time, weight, step
+        return time, weight
 
-    def _first_step(self, request: Request) -> int:
-        """As `Room.takes` would find it, but fast, since this is asked of every node."""
+    def first_step_beside(self, request: Request, beside: Sequence[Placement], ended: int) -> int:
+        return bisect_left(self.rooms, True, ended + 1, key=lambda room: room.less(beside).takes(request))
+
+    def first_step(self, request: Request) -> int:
+        """How many holds must end first; more than there are if that is not enough.
+
+        As `Room.takes` would find it, but fast, since this is asked of every node.
+        """
         cards = self._cards.get(request.gpu_type)
         if cards is None:
             named = (
@@ -118,16 +114,17 @@ class Lane:
         ladders = self._ladders[cards] = list(zip(*steps, strict=True))
         return ladders
 
-    def needed(self, step: int, requests: Sequence[Request]) -> list[Hold]:
-        """Of the first holds, those that are really in the way. The dearest are spared first."""
-        ending, staying = self.holds[:step], self.holds[step:]
-        for hold in reversed(self.holds[:step]):
-            room = Room.of(self.node)
-            for each in sorted([hold, *staying], key=lambda each: each.placement is not None):
-                room = self._with(room, each)
+    def needed(self, step: int, requests: Sequence[Request]) -> list[str]:
+        """The owners, among the first holds, that are really in the way. The dearest are spared first."""
+        ending = list(dict.fromkeys(hold.owner for hold in self.holds[:step]))
+        left = self.rooms[step]
+        for owner in reversed(ending.copy()):
+            own = [hold for hold in self.holds[:step] if hold.owner == owner]
+            # Foreign pods end last, so if they are among these, all else has ended.
+            room = reduce(self._with, own, left)
             if room.takes_all(requests):
-                ending.remove(hold)
-                staying.append(hold)
+                ending.remove(owner)
+                left = room
         return ending
 
     def hastened(self, hastening: Hastening) -> "Lane":

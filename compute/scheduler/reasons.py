@@ -1,7 +1,7 @@
 """Saying, in plain words, why requests do not fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -78,7 +78,11 @@ def shortage(requests: Sequence[Request], fleet: Fleet, suffix: str = " free") -
                 return f"{needs}, and no node has more than {words(most)}."
             return f"{needs}. {words(left.sum())} are free, but at most {resource.number(most)} on one node."
         if needed > left.sum():
-            return f"It needs {words(needed)}{kind}, and the group has {words(left.sum())}{suffix}."
+            crumbs = (
+                resource is GPUS and fleet.amounts_for(replace(largest, milli_gpus=1))[0].sum() > left.sum()
+            )
+            rest = ", and shares that are too small" if crumbs else ""
+            return f"It needs {words(needed)}{kind}, and the group has {words(left.sum())}{suffix}{rest}."
         if (room := int((left // asked).sum())) < alike:
             needs = f"Each of {alike} replicas needs {words(asked)}{kind} on one node."
             return f"{needs} The group has {words(left.sum())}{suffix}, but room for only {room} of them."

@@ -10,6 +10,7 @@ from compute.scheduler.lane import Hastening, Hold, Lane
 from compute.scheduler.placement import NOTHING, Room, Rooms, charged, empty_rooms
 from compute.scheduler.values import WHOLE, Node, Placement, Request, Running
 
+LOOKS_PER_REPLICA = 5
 OVERDUE = 60  # a run that should have ended by now is given so many seconds more
 # Owners of what is not the group's to end.
 FOREIGN, ANOTHER_GROUP = "foreign", "another-group"
@@ -23,6 +24,10 @@ class Slot:
     steps: dict[str, int]  # by node, how many holds end first
 
 
+def end_of(run: Running, now: float) -> float:
+    return run.ends_at if run.ends_at > now else now + OVERDUE
+
+
 class Timeline:
     def __init__(
         self, nodes: Sequence[Node], held: Iterable[Placement], running: Iterable[Running], now: float
@@ -33,7 +38,7 @@ class Timeline:
         for placement in held:
             holds[placement.node].append(Hold(inf, 0, -inf, WHOLE**2, ANOTHER_GROUP, placement))
         for run in running:
-            until = run.ends_at if run.ends_at > now else now + OVERDUE
+            until = end_of(run, now)
             weight = _weight(run.placements)
             for placement in run.placements:
                 holds[placement.node].append(
@@ -42,46 +47,64 @@ class Timeline:
         self._lanes = {node.name: _lane(node, now, holds[node.name]) for node in nodes}
 
     def earliest(
-        self, requests: Sequence[Request], avoiding: Collection[str] = (), hastening: Hastening | None = None
+        self,
+        requests: Sequence[Request],
+        avoiding: Collection[str] = (),
+        hastening: Hastening | None = None,
+        *,
+        with_blockers: bool = True,
     ) -> Slot | None:
         lanes = [lane for name, lane in self._lanes.items() if name not in avoiding]
         lanes = [lane.hastened(hastening) for lane in lanes] if hastening else lanes
         # Replicas that differ can get in each other's way, so a second order is tried.
         shapes = sorted(dict.fromkeys(requests), key=lambda each: each.difficulty, reverse=True)
         orders = [shapes, shapes[::-1]] if len(shapes) > 1 else [shapes]
-        slots = (self._fill(lanes, requests, order) for order in orders)
+        slots = (self._fill(lanes, requests, order, with_blockers) for order in orders)
         return min(filter(None, slots), key=lambda slot: slot.start, default=None)
 
     def _fill(
-        self, lanes: Sequence[Lane], requests: Sequence[Request], order: Sequence[Request]
+        self,
+        lanes: Sequence[Lane],
+        requests: Sequence[Request],
+        order: Sequence[Request],
+        with_blockers: bool,
     ) -> Slot | None:
         placed: dict[int, list[Placement]] = defaultdict(list)
         steps: dict[int, int] = {}
+        left: dict[int, Room] = {}  # at each of those steps, beside those placements
         start = -inf
+        self.looks += LOOKS_PER_REPLICA * len(requests)
+
+        def offer(row: int, request: Request) -> tuple[float, float, bool, int, int] | None:
+            lane, ended = lanes[row], steps.get(row, 0)
+            if row not in left:
+                step = lane.first_step(request)
+            else:
+                step = (
+                    ended if left[row].takes(request) else lane.first_step_beside(request, placed[row], ended)
+                )
+            return (*lane.cost(ended, step), row in left, row, step) if step <= len(lane.holds) else None
+
         for request in order:
             self.looks += len(lanes)
-            offers = [
-                (room[0], room[1], row in placed, row, room[2])
-                for row, lane in enumerate(lanes)
-                if (room := lane.first_room(request, placed.get(row, ()), steps.get(row, 0)))
-            ]
+            offers = [found for row in range(len(lanes)) if (found := offer(row, request))]
             heapq.heapify(offers)
             for _ in range(requests.count(request)):
                 if not offers:
                     return None
                 time, _, _, row, step = heapq.heappop(offers)
                 lane, start = lanes[row], max(start, time)
-                step = steps[row] = max(step, steps.get(row, 0))
+                room = left[row] if steps.get(row) == step else lane.rooms[step].less(placed[row])
                 # Cards that are busy now, so that the idle ones are left for runs that can pass.
-                cards = lane.rooms[step].less(placed[row]).cards_for(request)
-                cards.sort(key=lane.rooms[0].shares.__getitem__)
+                cards = sorted(room.cards_for(request), key=lane.rooms[0].shares.__getitem__)
                 placed[row].append(Placement(request, lane.node.name, tuple(cards[: request.card_count])))
-                if room := lane.first_room(request, placed[row], step):
-                    heapq.heappush(offers, (*room[:2], True, row, room[2]))
+                steps[row], left[row] = step, room.without(placed[row][-1])
+                if found := offer(row, request):
+                    heapq.heappush(offers, found)
         blockers: list[str] = []
-        for row, step in steps.items():
+        for row, step in steps.items() if with_blockers else ():
             lane = lanes[row]
-            blockers += [hold.owner for hold in lane.needed(step, [each.request for each in placed[row]])]
+            blockers += lane.needed(step, [each.request for each in placed[row]])
             blockers += [lane.booked_by] if lane.booked_by else []
         by_request = defaultdict(list)
         for placement in (placement for row in steps for placement in placed[row]):

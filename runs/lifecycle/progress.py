@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models import Case, When
 from django.utils import timezone
 
 from compute.backends.base import Mishap, Observation
@@ -141,9 +142,13 @@ def deadline_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> date
 
 
 def _time_used(run: Run) -> timedelta:
-    """By the attempts that have ended."""
-    spans = run.attempts.values_list("running_at", "ended_at")
-    return sum((end - start for start, end in spans if start and end), timedelta())
+    """By the attempts that have ended, without the time that preempted ones took to make room."""
+    ended = run.attempts.filter(running_at__isnull=False, ended_at__isnull=False)
+    end = Case(When(outcome=Outcome.PREEMPTED, then="decided_at"), default="ended_at")
+    return sum(
+        (until - since for since, until in ended.values_list("running_at", end) if since and until > since),
+        timedelta(),
+    )
 
 
 def _unheard_for(replica: Replica, seen: Observation) -> timedelta:

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import pytest
+
 from compute.scheduler import Evict, Quota
 from tests.support.scenes import HOUR, admitted, decide, evicted, node, queued, running
+from tests.support.simulation import Job, play
 
 EIGHT = [node(gpus=8)]
 HALVES = {"a": Quota(4000), "b": Quota(4000)}
@@ -61,13 +64,17 @@ def test_run_that_would_end_within_its_grace_is_left_to_end():
 
 def test_only_a_preemptible_run_borrows_idle_quota():
     held = (running("own", range(3), project="a", ends=2),)
-    queue = queued("firm", gpus=2, project="a"), queued("small", gpus=1, project="a")
+    queue = queued("firm", gpus=4, project="a"), queued("small", gpus=1, project="a")
     decisions = decide(
-        EIGHT, *queue, queued("soft", gpus=5, project="a", preemptible=True), running=held, quotas=HALVES
+        EIGHT,
+        *queue,
+        queued("soft", gpus=5, project="a", preemptible=True, limit=1),
+        running=held,
+        quotas=HALVES,
     )
     assert admitted(decisions) == ["soft"]
     firm = decisions["firm"]
-    assert firm.message.startswith("Its project's quota is 4 GPUs. It needs 2 GPUs, with 1 GPU left.")
+    assert firm.message.startswith("Its project's quota is 4 GPUs. It needs 4 GPUs, with 1 GPU left.")
     assert (firm.starts_at, firm.blockers, decisions["small"].blockers) == (2 * HOUR, ("own",), ("firm",))
 
 
@@ -103,3 +110,44 @@ def test_projects_without_a_quota_share_what_is_not_promised():
     decisions = decide(EIGHT, *queue, queued("cpu", cpus=1, project="e"), quotas={"a": Quota(4000)})
     assert admitted(decisions) == ["c", "d", "cpu"]
     assert decisions["e"].message.startswith("The quotas of other projects leave 4 GPUs")
+
+
+@pytest.mark.parametrize("quotas", [{"idle": Quota(1000)}, {"a": Quota(8000), "b": Quota(8000)}])
+def test_quota_that_is_reserved_for_a_waiting_run_can_be_passed_like_a_node(quotas):
+    nodes, held = [*EIGHT, node("t", gpus=8, model="T4")], (running("old", range(8), project="b", ends=10),)
+    queue = (
+        queued("large", gpus=8, gpu_type="A100", project="a"),
+        queued("short", gpus=1, project="a", limit=9),
+    )
+    decisions = decide(nodes, *queue, running=held, quotas=quotas)
+    assert (admitted(decisions), decisions["large"].starts_at) == (["short"], 10 * HOUR)
+
+
+def test_run_that_waits_for_its_quota_leaves_the_nodes_to_other_projects():
+    held = (running("own", range(2), project="a"),)
+    queue = queued("blocked", gpus=4, project="a", priority=1), queued("other", gpus=4, project="b")
+    assert admitted(decide(EIGHT, *queue, running=held, quotas=HALVES)) == ["other"]
+
+
+def test_estimate_is_the_later_of_quota_and_room():
+    nodes, quotas = [*EIGHT, node("b", gpus=8)], {"a": Quota(8000)}
+    held = (running("old", range(8), "ab", project="x", ends=1, evictable=9),)
+    queue = [queued(name, gpus=8, project="a", limit=10) for name in ("one", "two")]
+    assert [wait.starts_at for wait in decide(nodes, *queue, running=held, quotas=quotas).values()] == [
+        HOUR,
+        11 * HOUR,
+    ]
+    held = running("own", [0], project="a", ends=1), running("other", [1], "ab", project="x")
+    assert decide(nodes, queue[0], running=held, quotas=quotas)["one"].starts_at is None
+
+
+@pytest.mark.parametrize(
+    "quotas", [{}, {"idle": Quota(0)}, {"busy": Quota(16_000), "w": Quota(2000), "x": Quota(2000)}]
+)
+def test_busy_projects_large_run_does_not_starve(quotas):
+    large = Job(queued("large", gpus=8, project="busy", limit=1), 5000, HOUR)
+    jobs = [Job(queued("long", gpus=8, project="busy", limit=200), 0, 200 * HOUR), large]
+    jobs += [Job(queued(str(n), gpus=1, project="wx"[n % 2], limit=2), n * 1800, 2 * HOUR) for n in range(60)]
+    for _ in play([*EIGHT, node("b", gpus=8)], jobs, quotas):
+        pass
+    assert large.wait < 9 * HOUR

@@ -125,3 +125,8 @@ def test_reason_tells_a_gang_how_many_of_its_replicas_would_fit():
     assert decide(nodes, queued("run", 2, gpus=8))["run"].message.startswith(
         "Each of 2 replicas needs 8 GPUs on one node. The group has 22 GPUs free, but room for only 1"
     )
+
+
+def test_nothing_is_reserved_for_a_run_that_waits_for_foreign_pods():
+    nodes = [replace(node(gpus=8), taken=Taken(milli_cpus=100))]
+    assert admitted(decide(nodes, queued("all", gpus=8, cpus=64), queued("one", gpus=1))) == ["one"]

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from accounts.errors import Forbidden, Refused
 from compute.backends.base import Observation
-from compute.models import Allocation, Usage
+from compute.models import Allocation, QueueEntry, Usage
 from jobstore.spec import spec_from_data
 from runs.launch import Draft, launch
 from runs.lifecycle import admission
@@ -82,7 +82,7 @@ def running(run, report):
 def test_preempted_run_is_queued_again_without_using_a_restart(start, backend, report, finish, member):
     soft = running(start(8, preemptible=True, min_slice="0s", max_restarts=1, time_limit="1h"), report)
     urgent = start(8, priority="high")
-    assert urgent.waiting.endswith("Room is being made by preempting 1 run.")
+    assert urgent.waiting.endswith("It preempts 1 run to make room.")
     assert (now_of(soft).state, backend.calls[-1], Allocation.objects.get().owner) == (
         "stopping",
         "stop",
@@ -105,12 +105,29 @@ def test_preempted_run_is_queued_again_without_using_a_restart(start, backend, r
 
 def test_slice_counts_from_when_the_jobs_own_code_runs(start, backend, report):
     soft = start(8, preemptible=True, min_slice="10m")
-    Usage.objects.update(started_at=timezone.now() - timedelta(hours=1))
+    Usage.objects.update(started_at=timezone.now() - timedelta(minutes=35))
     start(8, priority="high")
     assert running(soft, report).state == "running"
     Usage.objects.update(running_at=timezone.now() - timedelta(minutes=11))
     admit_from_queue(soft.group_id)
     assert now_of(soft).state == "stopping"
+
+
+def test_run_whose_code_never_starts_is_not_safe_for_good(start, backend):
+    soft = now_of(start(8, preemptible=True, min_slice="10m"))
+    Usage.objects.update(started_at=timezone.now() - timedelta(minutes=41))
+    start(8, priority="high")
+    assert now_of(soft).state == "stopping"
+
+
+def test_time_taken_to_make_room_does_not_count_against_the_limit(start, backend, report):
+    soft = running(start(8, preemptible=True, min_slice="0s", time_limit="1h"), report)
+    start(8, priority="high")
+    now_of(soft)
+    ago = [timezone.now() - timedelta(minutes=minutes) for minutes in (70, 20)]
+    soft.attempts.update(running_at=ago[0], decided_at=ago[1])
+    obeys(soft, backend, report)
+    assert QueueEntry.objects.get(owner=soft.pk).time_left == pytest.approx(600, abs=1)
 
 
 @pytest.mark.parametrize("ending", ["stopped", "succeeded"])
@@ -176,6 +193,19 @@ def test_job_that_no_instance_type_suits_is_refused(priced, preview, resources, 
         preview(resources)
 
 
+def test_offered_instance_type_is_of_the_same_kind_and_near_in_price(priced, start, preview):
+    start(1, nodes=5)
+    assert preview({"instance_type": "four"}).offer.message == "It would start now on the instance type one."
+    priced.instance_types.filter(name="cpu").update(milli_cpus=64_000)
+    assert preview({"instance_type": "cpu"}).offer is None
+
+
+def test_job_over_its_price_cap_is_refused(priced, preview):
+    assert preview({"gpus": 1}, nodes=2, max_price_per_hour=4.6).waiting is None
+    with pytest.raises(Refused, match=r"costs 4\.60 USD an hour, and its cap is 4\.59 USD"):
+        preview({"gpus": 1}, nodes=2, max_price_per_hour="4.59")
+
+
 def test_job_beyond_its_quota_is_refused_unless_it_can_borrow(preview, local_group, project):
     local_group.quotas.create(project=project, milli_gpus=2000)
     with pytest.raises(Refused, match=r"quota is 2 GPUs, and it needs 4 GPUs\. A preemptible run may borrow"):
@@ -187,6 +217,7 @@ def test_job_beyond_its_quota_is_refused_unless_it_can_borrow(preview, local_gro
     ("resources", "spec", "words"),
     [
         ({"gpus": 4}, {"framework": "pytorch"}, "on 2 nodes with 2 GPUs each"),
+        ({"gpus": 4, "cpus": 64}, {"framework": "pytorch"}, "on 2 nodes with 2 GPUs each"),
         ({"gpus": 4}, {}, "with 2 GPUs"),
         ({"gpus": 2}, {"nodes": 3}, "on 2 nodes"),
         ({"gpus": 1, "cpus": 64}, {}, "with 60 CPUs"),
