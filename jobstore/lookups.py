@@ -1,12 +1,13 @@
 import unicodedata
 from difflib import get_close_matches
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef
 
 from accounts.access import find
 from accounts.errors import NotFound
 from accounts.models import Project, User
 from jobstore.models import Job, JobVersion, Template
+from jobstore.models.jobs import JobQuerySet
 from storage.manifest import FileEntry
 
 
@@ -23,7 +24,7 @@ def find_template(user: User, slug: str) -> Template:
 
 
 def find_job(user: User, project: Project, name: str) -> Job:
-    jobs = _jobs(user).filter(project=project)
+    jobs = Job.objects.visible_to(user).select_related("project__organization").filter(project=project)
     if "\0" not in name and (found := jobs.filter(name=unicodedata.normalize("NFC", name)).first()):
         return found
     near = get_close_matches(name[:100], list(jobs.values_list("name", flat=True)), n=1)
@@ -35,11 +36,17 @@ def find_job(user: User, project: Project, name: str) -> Job:
 
 
 def find_job_by_id(user: User, job_id: str, project: Project | None = None) -> Job:
-    return find(_jobs(user).filter(project=project) if project else _jobs(user), "job", pk=job_id)
+    jobs = visible_jobs(user)
+    return find(jobs.filter(project=project) if project else jobs, "job", pk=job_id)
 
 
-def _jobs(user: User) -> QuerySet[Job]:
-    return Job.objects.visible_to(user).select_related("project__organization")
+def visible_jobs(user: User) -> JobQuerySet:
+    """With all that a list shows of them."""
+    jobs = Job.objects.visible_to(user).select_related(
+        "project__organization", "template", "template_version"
+    )
+    listed = Template.objects.visible_to(user).filter(pk=OuterRef("template"))
+    return jobs.with_latest().annotate(template_is_listed=Exists(listed))
 
 
 def find_version(job: Job, number: int | None) -> JobVersion:

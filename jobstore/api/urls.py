@@ -1,8 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from jobstore.api import converting, views
 
 urlpatterns = [
+    path("", include("jobstore.api.job_urls")),
     path("convert", converting.Convert.as_view(), name="api-convert"),
     path("job-schema", views.JobSchema.as_view(), name="api-job-schema"),
     path("templates", views.Templates.as_view(), name="api-templates"),

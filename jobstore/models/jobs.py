@@ -1,5 +1,6 @@
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -27,6 +28,14 @@ class HasSpec(models.Model):
 
 def spec_json(spec: JobSpec) -> str:
     return json.dumps(spec.to_data(), ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Origin:
+    slug: str
+    version: int
+    is_listed: bool
+    has_update: bool
 
 
 class JobQuerySet(ProjectOwnedQuerySet):
@@ -58,11 +67,21 @@ class Job(Record):
 
     objects = JobQuerySet.as_manager()
 
+    template_is_listed = False  # for the user who asks; `visible_jobs` sets it
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="job_name")]
 
     def get_absolute_url(self) -> str:
         return reverse("job", args=[self.project.organization.slug, self.project.slug, self.pk])
+
+    @property
+    def origin(self) -> Origin | None:
+        """A template that was withdrawn offers no update."""
+        if not (self.template and self.template_version):
+            return None
+        has_update = self.template_is_listed and self.template.version_id != self.template_version_id
+        return Origin(self.template.slug, self.template_version.number, self.template_is_listed, has_update)
 
     @property
     def tags(self) -> list[str]:

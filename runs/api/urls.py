@@ -1,10 +1,11 @@
 from django.urls import path
 
-from runs.api import files, holders, logs, metrics, runs
+from runs.api import files, holders, jobs, logs, metrics, runs
 
 urlpatterns = [
     path("groups/<str:group>/holders", holders.Holders.as_view(), name="api-group-holders"),
     path("groups/<str:group>/queue", holders.Queue.as_view(), name="api-group-queue"),
+    path("jobs", jobs.Jobs.as_view(), name="api-jobs"),
     path("runs", runs.Runs.as_view(), name="api-runs"),
     path("runs/preview", runs.LaunchPreview.as_view(), name="api-launch-preview"),
     path("runs/<str:id>", runs.RunDetail.as_view(), name="api-run"),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -12,12 +13,13 @@ from accounts.access import require_role, user_of
 from accounts.errors import Refused
 from accounts.models import Project, Role, User
 from accounts.pages.forms import form_page
-from accounts.pages.scope import in_project
+from accounts.pages.scope import in_project, project_url
 from compute.models import ResourceGroup
 from compute.pages.capacity import capacity_of
 from compute.usage import format_money
-from jobstore.lookups import find_template
-from jobstore.models import Template, spec_json
+from jobstore.lookups import find_job_by_id, find_template, find_version
+from jobstore.models import JobVersion, Template, spec_json
+from jobstore.pages.job import version_asked
 from jobstore.spec import JobSpec, read_job_file
 from runs.launch import Idempotency, launch
 from runs.pages.launch_fields import INSTANCE_TYPE
@@ -26,20 +28,52 @@ from runs.pages.wording import blockers_for, hourly
 from runs.preview import Preview, preview_launch, usable_groups
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What the form launches, and where that is found."""
+
+    source: Template | JobVersion
+    spec: JobSpec
+    section: str
+    title: str
+    page_url: str
+    form_url: str
+
+
 @form_page
 @in_project
-def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
+def launch_template(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
+    template = find_template(user_of(request), slug)
+    urls = (project_url(name, project, template.slug) for name in ("template", "launch"))
+    return _launch_page(
+        request, project, Subject(template, template.version.spec, "store", template.title, *urls)
+    )
+
+
+@form_page
+@in_project
+def launch_job(request: HttpRequest, project: Project, job_id: str) -> HttpResponse:
+    job = find_job_by_id(user_of(request), job_id, project)
+    version = find_version(job, version_asked(request))
+    # The address names the version, so that one saved meanwhile does not slip under the form.
+    urls = (
+        f"{project_url(name, project, job.pk)}?version={version.number}" for name in ("job", "job-launch")
+    )
+    return _launch_page(request, project, Subject(version, version.named_spec, "jobs", job.name, *urls))
+
+
+def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> HttpResponse:
     """A POST's `intent` is to launch (the default), to check, or to switch to the view that it names.
 
     With an `offer` instead, it is to take that up.
     """
     user, sent = user_of(request), request.POST.dict()
     require_role(user, project, Role.MEMBER)
-    template, groups = find_template(user, slug), usable_groups(project)
+    groups = usable_groups(project)
     intent = (
         sent.get("intent", "offer" if "offer" in sent else "launch") if request.method == "POST" else "open"
     )
-    form = _form_of(template, groups, sent)
+    form = _form_of(subject.spec, groups, sent)
     spec, preview, status = form.read(), None, 400
 
     if spec and not form.problems and intent in ("form", "yaml") and intent != form.view:
@@ -50,10 +84,18 @@ def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpRespon
             form = _with_offer(form, spec, groups, sent.get("offer", ""))
             spec = form.read()
         if spec and not form.problems and intent == "launch":
-            once = _idempotency(sent.get("key", ""), template, spec, form.group_name)
-            return redirect(
-                launch(project, template, spec, actor=user, group=form.group_name, idempotency=once)
+            once = _idempotency(sent.get("key", ""), subject.source.pk, spec, form.group_name)
+            file = form.with_secrets(spec)
+            run = launch(
+                project,
+                subject.source,
+                file.spec,
+                actor=user,
+                group=form.group_name,
+                idempotency=once,
+                file=file,
             )
+            return redirect(run)
         preview = _preview(project, spec, form, user) if spec else None
     except Refused as refused:
         form.show(refused.problems)
@@ -64,11 +106,11 @@ def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpRespon
         form.list_instance_types(group)
     context = {
         "project": project,
-        "section": "store",
-        "template": template,
+        "section": subject.section,
+        "subject": subject,
         "form": form,
         "key": sent.get("key") or secrets.token_urlsafe(),
-        "base": isinstance(form, FieldsForm) and form.base is not template.version.spec and form.base,
+        "base": isinstance(form, FieldsForm) and form.base is not subject.spec and form.base,
         "could_not_switch": intent in ("form", "yaml") and intent != form.view,
         "preview": preview,
         "warnings": [*form.warnings, *(preview.warnings if preview else ())],
@@ -80,11 +122,11 @@ def launch_page(request: HttpRequest, project: Project, slug: str) -> HttpRespon
     return render(request, page, context, status=status if intent == "launch" else 200)
 
 
-def _form_of(template: Template, groups: list[ResourceGroup], sent: dict[str, str]) -> LaunchForm:
+def _form_of(own: JobSpec, groups: list[ResourceGroup], sent: dict[str, str]) -> LaunchForm:
     if "job_file" in sent:
-        return YamlForm(template.version.spec, groups, sent)
+        return YamlForm(own, groups, sent)
     # After a visit to the YAML view, the fields stand on what was written there.
-    base = read_job_file(sent["base"]).spec if sent.get("base") else template.version.spec
+    base = read_job_file(sent["base"]).spec if sent.get("base") else own
     return FieldsForm(base, groups, sent)
 
 
@@ -122,10 +164,10 @@ def _verdict(preview: Preview, user: User) -> dict[str, Any]:
 
 def _preview(project: Project, spec: JobSpec, form: LaunchForm, user: User) -> Preview:
     complete = spec if form.problems else spec.with_parameters({})
-    return preview_launch(project, complete, form.group_name, actor=user)
+    return preview_launch(project, complete, form.group_name, actor=user, coming=form.secrets)
 
 
-def _idempotency(form_key: str, template: Template, spec: JobSpec, group: str | None) -> Idempotency:
+def _idempotency(form_key: str, source_id: str, spec: JobSpec, group: str | None) -> Idempotency:
     """The values are part of the key, so one form makes one run for each set of them."""
-    digest = hashlib.sha256(json.dumps([form_key, template.pk, spec_json(spec), group]).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([form_key, source_id, spec_json(spec), group]).encode()).hexdigest()
     return Idempotency(digest, digest) if form_key else Idempotency()

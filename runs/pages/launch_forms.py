@@ -7,7 +7,7 @@ from django import forms
 
 from accounts.errors import Problem, Refused
 from compute.models import ResourceGroup
-from jobstore.spec import JobSpec, read_job_file
+from jobstore.spec import JobFile, JobSpec, read_job_file
 from jobstore.spec.faults import Fault, dotted
 from jobstore.spec.yaml_reader import read_document
 from runs.pages.launch_fields import (
@@ -42,6 +42,7 @@ class LaunchForm(forms.Form):
         self.problems: list[str] = []
         self.without_field: list[str] = []
         self.warnings: list[str] = []
+        self.secrets: Mapping[str, str] = {}  # whose values stand in the form
 
     @property
     def group_name(self) -> str | None:
@@ -53,6 +54,9 @@ class LaunchForm(forms.Form):
         shown = self.without_field or self.problems[:1]
         more = len(self.problems) - len(shown)
         return [*shown[:-1], f"{shown[-1]} ({more} more in the form)"] if more else shown
+
+    def with_secrets(self, spec: JobSpec) -> JobFile:
+        return JobFile("runyard", spec, secrets=self.secrets).with_credentials_moved()
 
     def read(self) -> JobSpec | None:
         """As much of the spec as could be read. It is whole only if there are no `problems`."""
@@ -145,6 +149,7 @@ class YamlForm(LaunchForm):
             self.show(refused.problems)
             return None
         self.warnings += file.warnings
+        self.secrets = file.secrets
         return file.spec
 
     def show(self, problems: Iterable[Problem]) -> None:

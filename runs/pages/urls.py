@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from runs.pages import compute, launch, runs
+from runs.pages import compute, jobs, launch, runs
 
 compute_pages = [
     path("compute", compute.compute_page, name="compute"),
@@ -10,7 +10,9 @@ compute_pages = [
 ]
 
 urlpatterns = [
-    path("p/<str:organization>/<str:project>/store/<str:slug>/launch", launch.launch_page, name="launch"),
+    path("p/<str:organization>/<str:project>/store/<str:slug>/launch", launch.launch_template, name="launch"),
+    path("p/<str:organization>/<str:project>/jobs", jobs.jobs, name="jobs"),
+    path("p/<str:organization>/<str:project>/jobs/<str:job_id>/launch", launch.launch_job, name="job-launch"),
     path("p/<str:organization>/<str:project>/runs", runs.runs, name="runs"),
     path("p/<str:organization>/<str:project>/", include(compute_pages)),
     path("", include("runs.pages.run_urls")),

@@ -19,7 +19,7 @@ from accounts.actions.tokens import create_token
 from accounts.errors import Problem
 from accounts.models import Organization, Role
 from compute.models import Cluster, CustomEnvironment, HostFolder
-from jobstore.models import Template
+from jobstore.models import Job, Template
 from runs.agent_api.tokens import token_for
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
@@ -28,6 +28,7 @@ from tests.server.routes import (
     AGENT,
     CONTENT,
     INSTANCE_ADMIN,
+    JOB,
     MEMBER,
     OWN,
     PUBLIC,
@@ -87,21 +88,28 @@ class World:
             "sha256": SHA256,
             "cluster": "spare",
             "group": "classified",
+            "node": "classified",
+            "project_id": project.pk,
             "registry": "classified.example.com",
             "grantee": "acme",
             "slug": "digits",
             "id": self.run.pk,
             "path": "train.py",
+            "number": 1,
+            "job_id": self.run.version.job_id,
         }
 
     def _add_kubernetes(self, project):
         """Who may call a route does not depend on what a cluster answers, so none is asked."""
-        cluster = SimpleNamespace(missing_permissions=list, node_labels=dict, inventory=lambda selector: ())
+        cluster = SimpleNamespace(missing_permissions=list, inventory=lambda selector: ())
+        cluster.node_labels = lambda: {"classified": {}}
         cluster.objection = lambda environment: Problem("Nothing runs here.")
         self.fixture("monkeypatch").setattr("compute.backends._connected", lambda *_: cluster)
         Cluster.objects.create(name="spare", kind="kubernetes")
         used = Cluster.objects.create(name="classified", kind="kubernetes")
-        project.organization.resource_groups.create(name="classified", cluster=used)
+        group = project.organization.resource_groups.create(name="classified", cluster=used)
+        group.instance_types.create(name="classified", price_per_hour=1)
+        group.quotas.create(project=project, milli_gpus=1000)
         project.registry_credentials.create(registry="classified.example.com", username="classified")
         CustomEnvironment.objects.create(name="own", image="python")
 
@@ -115,6 +123,12 @@ class World:
         elif name == "run-delete" or (name, method) == ("api-run", "DELETE"):
             self.run.state = "stopped"
             self.run.save(update_fields=["state"])
+        elif name == "job-delete" or (name, method) == ("api-job", "DELETE"):
+            unused = self.fixture("api")(self.fixture("member")).post("/api/v1/jobs", JOB)
+            self.arguments["job_id"] = unused.json()["id"]
+        elif name.endswith("job-update"):
+            version, digits = self.run.version, Template.objects.get(slug="digits")
+            Job.objects.filter(pk=version.job_id).update(template=digits, template_version=version)
 
     def address(self, name, **other):
         values = {**self.arguments, **other}

@@ -15,7 +15,13 @@ register = template.Library()
 register.simple_tag(project_url)
 
 # The URL name of each section, which is also its `section` in a page's context and the name of its icon.
-SECTIONS = {"store": "Job Store", "runs": "Runs", "compute": "Compute", "settings": "Settings"}
+SECTIONS = {
+    "store": "Job Store",
+    "jobs": "My Jobs",
+    "runs": "Runs",
+    "compute": "Compute",
+    "settings": "Settings",
+}
 # app.js has the same units, so that nothing jumps when it takes over.
 _TIME_UNITS = {"year": 365 * 86400, "month": 30 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 

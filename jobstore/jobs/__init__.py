@@ -1,0 +1,1 @@
+"""My Jobs: making, importing, editing and comparing jobs."""
