@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from jobstore.spec.faults import suggestion
-from jobstore.spec.foreign.fedml_config import read_overlay
+from jobstore.spec.foreign.fedml_config import CONFIG_PATH, read_overlay
 from jobstore.spec.foreign.keys import Key, root_of
 from jobstore.spec.foreign.placeholders import is_one_gap
 from jobstore.spec.foreign.reading import JobFile, Place, Reading
@@ -16,6 +16,7 @@ from jobstore.spec.yaml_reader import read_documents
 
 SERVER_ROLE = "server"
 GPUS_PER_NODE = 8
+_MAX_SECTIONS = 200
 
 # Every other top-level key is the job's own configuration.
 _PLATFORM_KEYS = (
@@ -50,6 +51,9 @@ def read(text: str, reading: Reading) -> JobFile:
     _read_runtime(root, reading)
     _read_platform_settings(root, reading)
     sections = {name: key for name, key in root.items() if name not in _PLATFORM_KEYS}
+    if len(sections) > _MAX_SECTIONS:
+        message = f"The file has more than {_MAX_SECTIONS} sections of configuration."
+        reading.stop(Place(), message, f"Move them into the code's {CONFIG_PATH}.")
     for name, key in sections.items():
         if not isinstance(key.value, dict) or "comput" in name:
             cure = suggestion(name, _PLATFORM_KEYS, "")

@@ -13,7 +13,7 @@ from jobstore.spec.foreign.yaml_1_1 import typed
 from jobstore.spec.scalars import Unquoted
 from jobstore.spec.yaml_reader import Document, read_documents
 
-_TASK_KEYS = {"run", "setup", "num_nodes", "workdir", "file_mounts", "envs"}
+_TASK_KEYS = {"run", "setup", "num_nodes", "workdir", "file_mounts", "envs", "service", "pool"}
 _RESOURCE_KEYS = {"accelerators", "any_of", "ordered", "infra", "cloud", "image_id", "use_spot", "disk_size"}
 _PREINSTALLED = re.compile(r"^[ \t]*(conda|uv) ", re.MULTILINE)
 _PIPELINE_KEYS = {"name", "execution", "primary_tasks", "termination_delay"}

@@ -11,10 +11,14 @@ from jobstore.spec.scalars import as_text
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 _LONGEST_PATH = 1000
+_MAX_FILE_MOUNTS = 100
 
 
 def read_files(root: Key, reading: Reading) -> list[str]:
     """Returns the commands that must run before `setup`."""
+    for key in (root["file_mounts"], root["volumes"]):
+        if len(key.items()) > _MAX_FILE_MOUNTS:
+            reading.stop(key.place, f"There are more than {_MAX_FILE_MOUNTS}.", "Mount whole folders.")
     steps = _read_workdir(root["workdir"], reading)
     for target, key in root["file_mounts"].items():
         if path := _expanded(target, key, reading):
@@ -99,12 +103,11 @@ def _text(key: Key, reading: Reading) -> str | None:
 
 def _expanded(text: str, key: Key, reading: Reading) -> str | None:
     """With the task's `envs` in it, as SkyPilot does. A credential stays out of names and paths."""
-    envs = {
-        name: value for name, value in reading.data.get("env", {}).items() if not names_a_credential(name)
-    }
+    envs = reading.data.get("env", {})
 
     def value(found: re.Match[str]) -> str:
-        return str(envs.get(found[1] or found[2], found[0]))[:_LONGEST_PATH]
+        name = found[1] or found[2]
+        return str(envs[name][:_LONGEST_PATH]) if name in envs and not names_a_credential(name) else found[0]
 
     if len(text) <= _LONGEST_PATH:
         text = _VARIABLE.sub(value, text)

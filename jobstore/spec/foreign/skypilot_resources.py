@@ -9,6 +9,7 @@ from jobstore.spec.foreign.keys import Key
 from jobstore.spec.foreign.reading import Reading
 from jobstore.spec.scalars import as_decimal, as_float, as_text, shown
 
+_MAX_ALTERNATIVES = 200
 _MAX_GPU_TYPE = 100
 _MAX_PORTS = 16
 _MAX_RESTARTS = 10
@@ -40,6 +41,8 @@ class _Accelerator:
 
 def read_resources(resources: Key, nodes: int, reading: Reading) -> None:
     alternatives = [*resources["any_of"].each(), *resources["ordered"].each()] or [resources]
+    if len(alternatives) > _MAX_ALTERNATIVES:
+        reading.stop(resources.place, f"There are more than {_MAX_ALTERNATIVES} alternatives.", "Keep fewer.")
 
     def chosen(name: str) -> Key:
         """The first alternative's. What another says differently is left to be warned of."""

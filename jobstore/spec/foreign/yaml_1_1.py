@@ -72,7 +72,8 @@ def _events(value: object) -> Iterator[events.Event]:
     if isinstance(value, Mapping):
         yield events.MappingStartEvent(None, None, True)
         for key, item in value.items():
-            yield events.ScalarEvent(None, _TEXT, (True, True, True), key, style=None if key else '"')
+            style = '"' if key in ("", "<<") else None
+            yield events.ScalarEvent(None, _TEXT, (True, True, True), key, style=style)
             yield from _events(item)
         yield events.MappingEndEvent()
     elif isinstance(value, list):

@@ -151,6 +151,8 @@ def test_one_task_of_a_pipeline_must_be_chosen():
         ("resources: {accelerators: 'L4:many'}", "resources.accelerators"),
         ("resources: {memory: lots}", "resources.memory"),
         ("num_nodes: 0", "num_nodes"),
+        pytest.param(f"file_mounts: { {f'~/{n}': 'a' for n in range(101)} }", "file_mounts", id="mounts"),
+        pytest.param(f"resources: {{any_of: {[{'cpus': 1}] * 201}}}", "resources", id="alternatives"),
     ],
 )
 def test_what_is_no_batch_job_is_refused_by_its_key(text, field):

@@ -20,7 +20,7 @@ def test_a_value_without_quotes_has_the_type_that_pyyaml_gives_it():
 
 def test_a_dump_reads_like_the_text_that_it_came_from():
     text = """\
-        base: &base {rate: 1e-5, fast: on, word: "on", code: "007", none: , empty: "", nothing: {}}
+        base: &base {rate: 1e-5, fast: on, word: "on", code: "007", none: , empty: "", nothing: {"<<": {}}}
         more: {<<: *base, 1: [1, "1", [no, {a: -3}]], lines: "a\\nb", odd: "#: 'x' é", neg: -0.5}
     """
     assert yaml.safe_load(dump_as_spelt(read_documents(text, "f")[0].data)) == yaml.safe_load(text)
