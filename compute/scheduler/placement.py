@@ -31,7 +31,8 @@ def _names(gpu_type: str, model: str) -> bool:
 
 def _words(model: str) -> set[str]:
     in_gigabytes = re.sub(r"(?<=\d)gi?b(?![^\W_])", "g", model.lower())
-    return set(re.findall(r"[a-z]+(?=\d{4})|[^\W_]+", in_gigabytes))  # RTX4090 is RTX 4090
+    # RTX4090 is RTX 4090, and SXM4 is SXM 4, so that SXM names it.
+    return set(re.findall(r"[a-z]+(?=\d{4})|sxm|[^\W_]+", in_gigabytes))
 
 
 @dataclass(frozen=True)

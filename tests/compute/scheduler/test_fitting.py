@@ -59,6 +59,8 @@ def test_small_run_goes_to_the_fuller_node():
     ("gpu_type", "model", "fits"),
     [
         ("A100-80G", "NVIDIA A100-SXM4-80GB", True),
+        ("A100-80GB-SXM", "NVIDIA-A100-SXM4-80GB", True),
+        ("A100-80GB-SXM", "NVIDIA-A100-80GB-PCIe", False),
         ("a100", "NVIDIA-A100-PCIE-40GB", True),
         ("A100-80G", "NVIDIA-A100-PCIE-40GB", False),
         ("a100_80gb", "A100-80G", True),
