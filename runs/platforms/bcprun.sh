@@ -56,6 +56,7 @@ start() {
     set -m # a group for each, so that its children are stopped with it
     for ((rank = 0; rank < each; rank++)); do
         (
+            trap : TERM INT # it must outlive the process, to report
             LOCAL_RANK=$rank RANK=$((GROUP_RANK * each + rank)) bash -c "$cmd" 4>&- 2>&5 5>&- </dev/null
             echo $? >&4
         ) 2>/dev/null &

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jobstore.spec.faults import excerpt
 from jobstore.spec.foreign.keys import Key, root_of
-from jobstore.spec.foreign.kubeflow_commands import Text, plain, word
-from jobstore.spec.foreign.kubeflow_env import Surroundings, Variables
+from jobstore.spec.foreign.kubeflow_commands import Text, word
+from jobstore.spec.foreign.kubeflow_env import Surroundings, Variables, share
 from jobstore.spec.foreign.kubeflow_pods import Pod, mounts_of, read_pod
 from jobstore.spec.foreign.kubeflow_policy import read_mpi, read_pytorch, read_run_policy
 from jobstore.spec.foreign.reading import JobFile, Reading
@@ -30,10 +30,12 @@ _KINDS = {
     "PyTorchJob": _Kind("pytorchReplicaSpecs", ("master", "worker"), "pytorch", "pytorch"),
     "MPIJob": _Kind("mpiReplicaSpecs", ("launcher", "worker"), None, "mpi"),
 }
+_KINDS["TfJob"] = _KINDS["TFJob"]  # its first spelling
 _LEADERS = ("chief", "master", "launcher")
 _FROM_A_MASTER = ("MASTER_ADDR", "MASTER_PORT", "RANK", "WORLD_SIZE")
 _CLUSTERS_OWN = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
 _IDLE = "sleep infinity"
+_PODS_OWN = re.compile(r"/etc/mpi/\w+|(?<![\w-])[a-z][\w-]{0,60}-(master|chief|worker)-0(?![\w-])")
 _SHELL = re.compile(r"(.*/)?(ba|z|da|a)?sh")
 
 
@@ -169,7 +171,11 @@ def _roles(kind: str, spec: Key, reading: Reading, *, default_workers: int) -> l
             continue
         if name in _LEADERS and (replicas or 1) > 1:
             key["replicas"].error(f"A {kind} has one {name} at most.")
-        pod = read_pod(key["template"], known.container, reading)
+        template = key["template"]
+        if name == "ps" and not template:  # the first TFJob had a default server
+            pod = Pod(template, template)
+        else:
+            pod = read_pod(template, known.container, reading)
         pod.spec["restartPolicy"].skip()  # the role's own replaces it
         restart = key["restartPolicy"] or pod.spec["restartPolicy"]
         roles[name] = _Role(name, key, replicas or 1, pod, restart)
@@ -179,7 +185,7 @@ def _roles(kind: str, spec: Key, reading: Reading, *, default_workers: int) -> l
 
 
 def _roles_of_one_template(spec: Key, reading: Reading) -> list[_Role]:
-    """The first MPIJob: a launcher that reserves nothing, and workers that are counted or follow from GPUs."""
+    """The first MPIJob: a launcher that reserves nothing, and workers by count or by GPUs."""
     pod = read_pod(spec["template"], None, reading)
     replicas = spec["replicas"].integer() or 1
     if total := (spec["gpus"] or spec["processingUnits"]).integer():
@@ -208,44 +214,36 @@ def _read_image(main: _Role, roles: list[_Role], reading: Reading) -> None:
 def _commands(
     roles: list[_Role], around: Surroundings, reading: Reading, *, idle_workers: bool
 ) -> dict[str, str | None]:
-    """Variables that all roles share go to `env`. A role's command exports its others."""
+    """Variables that the roles share go to `env`. A role's command exports its others."""
     variables = {role.name: Variables(role.pod.container, around, reading) for role in roles}
-    arguments = {role.name: _arguments(role.pod.container, variables[role.name], reading) for role in roles}
-    idle = {"worker"} if idle_workers and len(roles) > 1 else set()
-    if idle and arguments["worker"] and roles[0].key is not roles[1].key:
-        reading.warn(roles[1].pod.container["command"].place, "An MPI worker only waits for the launcher.")
-    working = [each for name, each in variables.items() if name not in idle]
-    for own in variables.values():
-        for name, (text, place) in list(own.values.items()):
-            shared = all(each.values.get(name, (None,))[0] == text for each in working)
-            if (value := plain(text)) is not None and (shared or own not in working):
-                if name not in reading.data.get("env", {}):
-                    reading.set(("env", name), value, place)
-    commands: dict[str, str | None] = dict.fromkeys(idle, _IDLE)
-    for role in (role for role in roles if role.name not in idle):
-        env = reading.data.get("env", {})
-        lines = [
-            f"export {name}={word(text)}"
-            for name, (text, _) in variables[role.name].values.items()
-            if name not in env or env[name] != plain(text)
-        ]
-        if folder := role.pod.container["workingDir"].text():
-            lines.append(f"mkdir -p {word((folder,))} && cd {word((folder,))} || exit")
-        if reading.supplied.command and lines:
-            reading.warn(
-                role.pod.container.place, "--command also replaces its own variables and workingDir."
-            )
-        line = " ".join(map(word, arguments[role.name]))
-        commands[role.name] = "\n".join([*lines, line]) if line and not reading.supplied.command else None
-        if (
-            not line
-            and any(arguments[name] for name in arguments.keys() - idle)
-            and not reading.supplied.command
-        ):
+    working = roles[:1] if idle_workers else roles
+    share(list(variables.values()), [variables[role.name] for role in working], reading)
+    lines = {
+        role.name: " ".join(map(word, _arguments(role.pod.container, variables[role.name], reading)))
+        for role in working
+    }
+    if supplied := reading.supplied.command:
+        # It stands for the arguments alone, so that workingDir and each role's variables still hold.
+        lines = dict.fromkeys(lines, supplied)
+        reading.supplied = replace(reading.supplied, command=None)
+    commands: dict[str, str | None] = {}
+    for role in roles:
+        container = role.pod.container
+        steps = [f"export {name}={word(text)}" for name, (text, _) in variables[role.name].values.items()]
+        if folder := container["workingDir"].text():
+            steps.append(f"mkdir -p {word((folder,))} && cd {word((folder,))} || exit")
+        if role.name not in lines and role.key is not roles[0].key:
+            for key in (key for key in (container["command"], container["args"]) if key.each()):
+                key.warn("An MPI worker only waits for the launcher.")
+        line = lines.get(role.name, _IDLE)
+        commands[role.name] = "\n".join([*steps, line]) if line else None
+        if not line and any(lines.values()):
             message = "The role runs its image's entrypoint, which Runyard does not start."
-            reading.unfinished(role.pod.container["command"].place, message, "Write its command.")
-    if idle:
-        roles[1].pod.container["workingDir"].skip()
+            reading.unfinished(container["command"].place, message, "Write its command.")
+        texts = [line, *steps, *reading.data.get("env", {}).values()]
+        if found := _PODS_OWN.search("\n".join(texts)):
+            message = f"Here there is no host or file {excerpt(found[0])}."
+            reading.warn(container.place, message, "Use the variables that the operator sets.")
     return commands
 
 
@@ -253,6 +251,8 @@ def _arguments(container: Key, variables: Variables, reading: Reading) -> list[T
     command, args = container["command"], container["args"]
     keys = [*command.each(), *args.each()]
     written = [key.script() or "" for key in keys]
+    if written and reading.supplied.command and not command.each():
+        reading.warn(args.place, "--command replaces these too.")
     if not written or reading.supplied.command:
         return []
     if not command.each():

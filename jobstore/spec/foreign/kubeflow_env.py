@@ -2,10 +2,10 @@
 
 import base64
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from jobstore.spec.credentials import names_a_credential
+from jobstore.spec.credentials import is_credential, names_a_credential
 from jobstore.spec.faults import excerpt, invalid
 from jobstore.spec.foreign.keys import Key
 from jobstore.spec.foreign.kubeflow_commands import Late, Text, expanded, plain
@@ -152,6 +152,30 @@ class Variables:
         self.values.pop(name, None)
         self._known.pop(name, None)
         self._late.add(name)
+
+
+def share(roles: Sequence[Variables], working: Sequence[Variables], reading: Reading) -> None:
+    """Moves to the job the values on which the working roles agree, and every credential."""
+    shared = {
+        name: text
+        for name, (text, _) in working[0].values.items()
+        if all(name in role.values and role.values[name][0] == text for role in working)
+    }
+    credentials: dict[str, str] = {}
+    for role in roles:
+        for name, (text, place) in list(role.values.items()):
+            if (value := plain(text)) is None:
+                continue
+            if shared.get(name) == text:
+                reading.set(("env", name), value, place)
+            elif not is_credential(name, value):
+                continue
+            elif credentials.setdefault(name, value) != value or name in shared:
+                reading.error(place, "Roles cannot have different values of a secret.", "Use two names.")
+            else:
+                reading.warn(place, f"This credential moves to the project's secret {name}, for all roles.")
+                reading.secret(name, value, place)
+            del role.values[name]
 
 
 def _decoded(value: object) -> str:

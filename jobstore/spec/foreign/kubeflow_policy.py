@@ -71,7 +71,7 @@ def read_pytorch(spec: Key, counts: Mapping[str, int], reading: Reading) -> list
         elif host := elastic["rdzvHost"].text():
             flags["RDZV_ENDPOINT"] = f"{host}:{elastic['rdzvPort'].integer() or 23456}"
         if low and high and low != high:
-            reading.warn(elastic.place, f"The run keeps its {workers} workers; it does not grow or shrink.")
+            reading.warn(elastic.place, f"The number of workers stays at {workers}.")
     for name, value in flags.items():
         reading.set(("env", f"PET_{name}"), value, (elastic or spec["nprocPerNode"]).place)
     return ["PET_NNODES", "PET_NPROC_PER_NODE", *(f"PET_{name}" for name in flags if flags[name] is not None)]

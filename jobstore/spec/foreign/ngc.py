@@ -78,14 +78,20 @@ def _from_script(text: str, reading: Reading) -> Request:
     if not script.commands:
         cure = "Keep the ngc command itself, on a line of its own."
         reading.stop(Place(), "The script mentions an NGC job, but no line of it submits one.", cure)
+    # Two branches may submit the same job.
+    commands = list({tuple(word.text for word in each.words): each for each in script.commands}.values())
     jobs = []
-    for command in script.commands:
+    for command in commands:
         start, verb, end = _span([word.text for word in command.words]) or (0, 0, 0)
         jobs.append(list(flags_of(command.words[start:verb] + command.words[end:])))
     names = [next((value for name, value, _ in flags if name == "name"), None) for flags in jobs]
     index = reading.choose([name and script.values.written(name[:200]) for name in names])
-    if loop := script.commands[index].loop:
+    if loop := commands[index].loop:
         reading.warn(Place(None, loop), "The loop submits several jobs; a launch starts one of them.")
+    for line in commands[index].joined[:1]:
+        reading.warn(
+            Place(None, line), "No backslash joins these flags to the job, but they are read as its own."
+        )
     for line in script.sourced:
         reading.warn(Place("source", line), "The file is not read, so what it sets is not known.")
     for hole, line in script.assumed_empty.items():

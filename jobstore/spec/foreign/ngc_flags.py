@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from jobstore.spec.credentials import names_a_credential
+from jobstore.spec.credentials import MIN_TELLING_LENGTH, is_credential, names_a_credential
 from jobstore.spec.faults import excerpt, suggestion
 from jobstore.spec.foreign.ngc_request import Given, Request
 from jobstore.spec.foreign.placeholders import is_one_gap
@@ -83,7 +83,15 @@ def request_of(flags: Sequence[Flag], values: Values, reading: Reading) -> Reque
         elif name in ("commandline", "entrypoint"):
             if not reading.supplied.command and value.strip():
                 _report(value, place, values, reading)
-                request.settings[name] = Given(reading.fill_script(values.written(value), place), place)
+                _keep_credentials(value, place, values, reading)
+                request.settings[name] = Given(values.written(_script(value, place, reading)), place)
+        elif name in ("name", "description", "label") and any(not h.variable for h in values.holes_in(value)):
+            reading.warn(place, "The script is never run, so what it would compute here is left out.")
+            if text := _filled(HOLE.sub("", value).strip("-_. "), place, reading):
+                _take(name, text, place, request, reading)
+        elif name == "instance" and re.fullmatch(rf"\w+\.{HOLE.pattern}g\.\d\.[a-z.]+", value):
+            _report(value, place, values, reading)
+            request.settings[name] = Given(HOLE.sub("?", value), place)
         elif not _report(value, place, values, reading) and (text := _filled(value, place, reading)):
             _take(name, text, place, request, reading)
     if not seen & {"file", "clone"}:
@@ -96,6 +104,21 @@ def _filled(text: str, place: Place, reading: Reading) -> str | None:
     """A dollar that the submitter's shell has left is an ordinary letter."""
     pieces = [reading.fill(piece, place) for piece in text.split("$")]
     return None if None in pieces else "$".join(map(str, pieces)).strip()
+
+
+def _script(text: str, place: Place, reading: Reading) -> str:
+    """A dollar that the submitter's shell has left is the job's own."""
+    return "$".join(reading.fill_script(piece, place) for piece in text.split("$"))
+
+
+def _keep_credentials(command: str, place: Place, values: Values, reading: Reading) -> None:
+    """In the command only the script's variable tells that a word is one."""
+    variables = {**values.supplied, **{name: "".join(items) for name, items in values.variables.items()}}
+    for name in [name for name in variables if names_a_credential(name)][:100]:
+        value = variables[name]
+        telling = len(value) >= MIN_TELLING_LENGTH and not HOLE.search(value)
+        if telling and value in command and is_credential(name, value):
+            reading.secret(name, value, place)
 
 
 def _report(text: str, place: Place, values: Values, reading: Reading) -> bool:
@@ -130,7 +153,7 @@ def _variable(text: str, place: Place, request: Request, values: Values, reading
         reading.secret(name, "<value>", place)
     elif not _report(value, place, values, reading):
         request.env.append(
-            (name, value if names_a_credential(name) else reading.fill_script(value, place), place)
+            (name, value if names_a_credential(name) else _script(value, place, reading), place)
         )
 
 

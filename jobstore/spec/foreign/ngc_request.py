@@ -11,8 +11,9 @@ from jobstore.spec.section import as_one_of
 from jobstore.spec.units import parse_duration
 
 MAX_MIN_SLICE = 2 * 3600
+# The memory is "?" while a script leaves it open.
 _INSTANCE = re.compile(
-    r"(?P<family>[a-z0-9]+)\.(?P<memory>\d{1,3})g\.(?P<gpus>\d{1,2})\.(?P<kind>[a-z0-9.]+)"
+    r"(?P<family>[a-z0-9]+)\.(?P<memory>\d{1,3}|\?)g\.(?P<gpus>\d{1,2})\.(?P<kind>[a-z0-9.]+)"
 )
 _MODELS = {"dgx1v": "V100", "dgx2v": "V100", "dgx1p": "P100"}
 _FRAMEWORKS = {"pytorch": "pytorch", "mpi": "mpi", "horovod": "mpi", "parallel": "none"}
@@ -127,7 +128,7 @@ def _apply_instance(name: str, place: Place, reading: Reading) -> None:
         reading.set("resources", {"gpus": int(found["gpus"]), "gpu_type": model}, place)
         if "mig" in found["kind"]:
             reading.warn(place, "The job gets a whole GPU.", "For a share, set resources.gpus such as 0.25.")
-        else:
+        elif memory != "?":
             message = f"Any {excerpt(model)} may be chosen, and no cores or memory are reserved."
             reading.warn(place, message, f"For {memory} GB, set resources.gpu_type to {model}-{memory}G.")
     elif not name.startswith("cpu."):
@@ -144,8 +145,9 @@ def _apply_replicas(settings: dict[str, Given], reading: Reading) -> None:
         reading.set("framework", _FRAMEWORKS.get(kind))
         reading.unfinished(
             settings["replicas"].place,
-            "NGC runs the command on the first replica and lets it reach the others; Runyard runs it on each.",
-            "If that suits the job, convert it and remove this line. Each bcprun then starts its node's share.",
+            "NGC runs the command on the first replica, to reach the others from there. Runyard would run it "
+            "on each.",
+            "If that suits the job, convert it and remove this line: bcprun starts each node's share.",
         )
 
 

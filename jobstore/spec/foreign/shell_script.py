@@ -12,6 +12,7 @@ from jobstore.spec.foreign.shell_values import HOLE, STEP, Hole, Values
 from jobstore.spec.foreign.shell_words import Computed, Literal, Part, ShellError, Token, tokens_of
 
 MAX_DEPTH = 40
+SUBSTITUTION_DEPTH = 10  # reading one takes as much of the stack as this many blocks
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?)=")
 _DECLARATIONS = ("export", "local", "declare", "readonly", "typeset")
 _SHELL = re.compile(r"(/usr)?(/bin/)?(ba|z)?sh")
@@ -30,6 +31,7 @@ class Word:
 class Command:
     words: list[Word]
     loop: int | None  # the line of a loop around it
+    joined: list[int]  # lines of flags that followed it without a backslash
 
 
 class Script:
@@ -45,6 +47,7 @@ class Script:
         self._wanted, self._everywhere = wanted, everywhere
         self._functions: dict[str, Node] = {}
         self._loop: int | None = None
+        self._unended: Command | None = None
         self._depth = 0
 
     def read(self, text: str, line: int | None = None) -> "Script":
@@ -68,20 +71,20 @@ class Script:
 
     def _pipeline(self, pipeline: Pipeline) -> Verdict:
         *first, last = pipeline.commands
-        if len(first) == 1 and isinstance(last, Simple) and last.words:
-            if _SHELL.fullmatch(last.words[0].keyword) and (text := self._printed(first[0])) is not None:
-                self._nested(partial(self.read, text, self.values.line))
-                return None
+        to_a_shell = isinstance(last, Simple) and last.words and _SHELL.fullmatch(last.words[0].keyword)
+        if to_a_shell and len(first) == 1 and (text := self._printed(first[0])) is not None:
+            self._nested(partial(self.read, text, self.values.line))
+            return None
         verdicts = [self._node(command) for command in pipeline.commands]
         return None if first else verdicts[0]
 
-    def _nested(self, read: Callable[[], object]) -> None:
-        self._depth += 1
+    def _nested(self, read: Callable[[], object], levels: int = 1) -> None:
+        self._depth += levels
         self.values.spend(STEP)
         if self._depth > MAX_DEPTH:
             raise ShellError("The script is nested too deeply.", "Flatten it.", self.values.line)
         read()
-        self._depth -= 1
+        self._depth -= levels
 
     def _node(self, node: Node) -> Verdict:
         if isinstance(node, Simple):
@@ -192,7 +195,12 @@ class Script:
             return self._test([token for token in tokens[1:] if token.keyword not in ("]", "]]")])
         words = self._words(tokens)
         name, *arguments = [word.text for word in words] or [":"]
-        if name in self._functions and not self._everywhere:
+        earlier, self._unended = self._unended, None
+        if earlier and re.match("--?[a-z]", name):
+            earlier.words.extend(words)
+            earlier.joined.append(command.line)
+            self._unended = earlier
+        elif name in self._functions and not self._everywhere:
             outer, self.values.arguments = self.values.arguments, arguments
             self._node(self._functions[name])
             self.values.arguments = outer
@@ -209,7 +217,8 @@ class Script:
         elif name in ("source", "."):
             self.sourced.append(command.line)
         elif name not in ("echo", "printf", ":") and self._wanted([name, *arguments]):
-            self.commands.append(Command(words, self._loop))
+            self.commands.append(Command(words, self._loop, []))
+            self._unended = self.commands[-1]
         return (
             None
             if self._everywhere
@@ -255,9 +264,11 @@ class Script:
 
     def _output_of(self, computed: Computed) -> str | None:
         self.values.spend(STEP * len(computed.tokens))
-        match parse(computed.tokens):
+        match block := parse(computed.tokens):
             case [Pipeline([command])] if (text := self._printed(command)) is not None:
                 return text.rstrip("\n")
+        if self._wanted([token.keyword for token in computed.tokens]):  # as in id=$(submit …)
+            self._nested(partial(self._block, block), SUBSTITUTION_DEPTH)
         return None
 
     def _printed(self, command: Node) -> str | None:
