@@ -138,6 +138,7 @@ class Replica:
         environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("RUNYARD_AGENT_")},
             **self._paths,
+            "RUNYARD_IMAGE_DIR": os.getcwd(),  # the image's own, since the agent has not left it yet
             "PYTHONUNBUFFERED": "1",
             **assignment["env"],
             **assignment["secrets"],

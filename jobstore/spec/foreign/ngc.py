@@ -11,6 +11,7 @@ from jobstore.spec.foreign.reading import JobFile, Place, Reading
 from jobstore.spec.foreign.shell_script import Script
 from jobstore.spec.foreign.shell_words import ShellError
 from jobstore.spec.scalars import UNSTORABLE, as_text
+from jobstore.spec.section import as_one_of
 from jobstore.spec.yaml_reader import read_documents
 
 _VERBS = (["batch", "run"], ["base-command", "job", "run"], ["bc", "job", "run"])
@@ -142,7 +143,7 @@ def _from_json(job: Key, reading: Reading) -> Request:
     for kind in ("dataset", "workspace"):
         for mount in job[f"{kind}Mounts"].each():
             source, path = mount["id"] or mount["uuid"] or mount["name"], mount["containerMountPoint"]
-            read_only = kind == "dataset" or (mount["mountMode"].text() or "").upper() == "RO"
+            read_only = kind == "dataset" or mount["mountMode"].read(_mount_mode) == "ro"
             if not source or not path:
                 mount.error("A mount needs an id and a containerMountPoint.")
             elif all(texts := [source.text() or "", path.text() or ""]):
@@ -168,3 +169,7 @@ def _from_json(job: Key, reading: Reading) -> Request:
             cure = "Prepare the job's files in bootstrap, or mount them as a dataset."
             reading.unfinished(job[name].place, "Runyard cannot give the job this.", cure)
     return request
+
+
+def _mount_mode(value: object) -> str:
+    return as_one_of(value, ("ro", "rw"))

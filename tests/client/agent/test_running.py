@@ -43,6 +43,7 @@ def test_job_gets_its_variables_but_not_the_agents(agent, server):
     assert expected.items() <= seen.items()
     assert not [name for name in seen if name.startswith("RUNYARD_AGENT_")]
     assert TOKEN not in seen.values()
+    assert seen["RUNYARD_IMAGE_DIR"] != seen["PWD"] == str(agent.code)
 
 
 def test_agent_also_runs_as_a_module(agent, server):
