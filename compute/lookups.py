@@ -9,7 +9,7 @@ from accounts.errors import Refused
 from accounts.models import Organization, User
 from compute.backends import backend_for, kubernetes_backend
 from compute.backends.base import Unreachable
-from compute.models import Cluster, ResourceGroup
+from compute.models import Cluster, InstanceType, ResourceGroup, SimulatedNode
 
 
 class ClusterUnreachable(Refused):
@@ -19,6 +19,14 @@ class ClusterUnreachable(Refused):
 
 def find_group(user: User, name: str) -> ResourceGroup:
     return find(ResourceGroup.objects.visible_to(user).select_related("cluster"), "resource group", name=name)
+
+
+def instance_types_of(group: ResourceGroup) -> QuerySet[InstanceType]:
+    return group.instance_types.order_by("price_per_hour", "name")
+
+
+def find_instance_type(group: ResourceGroup, name: str) -> InstanceType:
+    return find(instance_types_of(group), "instance type", name=name)
 
 
 def all_clusters(user: User) -> QuerySet[Cluster]:
@@ -42,7 +50,10 @@ class ClusterStatus:
 
 
 def status_of_cluster(cluster: Cluster) -> ClusterStatus:
-    if cluster.kind != Cluster.Kind.KUBERNETES:
+    if cluster.is_simulated:
+        nodes = SimulatedNode.objects.filter(cluster=cluster).order_by("name").values_list("name", "pool")
+        return ClusterStatus({name: {"pool": pool} for name, pool in nodes})
+    if cluster.kind == Cluster.Kind.LOCAL:
         return ClusterStatus({node.name: {} for node in backend_for(cluster).inventory({})})
     try:
         return ClusterStatus(dict(sorted(kubernetes_backend(cluster).node_labels().items())))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from decimal import Decimal
 
 from django.db import transaction
 from django.utils import timezone
@@ -82,6 +83,9 @@ QUEUE = [
     ("full-finetune", A100, 1, 8, 6),
     ("depth-estimator", L40S, 2, 4, 12),
 ]
+PRICED_POOL = "research"
+# A machine, the amount of it, and the price of an hour.
+PRICES = [(A10, 0.25, "0.20"), (A10, 1, "0.75"), (L40S, 0.5, "0.90"), (L40S, 1, "1.70"), (L40S, 4, "6.40")]
 
 
 def add_fleet(organization: Organization, *, copies: int = 1) -> list[ResourceGroup]:
@@ -95,6 +99,7 @@ def add_fleet(organization: Organization, *, copies: int = 1) -> list[ResourceGr
             with claiming(name := f"simulated-{pool}", ResourceGroup):
                 groups[pool] = cluster.groups.create(name=name, node_selector={"pool": pool})
             groups[pool].organizations.add(organization)
+        _add_prices(groups[PRICED_POOL])
         for machine in FLEET:
             _add_nodes(groups[machine.pool], machine, copies)
         QueueEntry.objects.bulk_create(
@@ -123,6 +128,21 @@ def refuse_if_simulated(cluster: Cluster) -> None:
     if cluster.is_simulated:
         cure = "To take it away, run: runyard-server demo --remove"
         raise Conflict.because("The simulated fleet cannot be changed.", cure=cure)
+
+
+def _add_prices(group: ResourceGroup) -> None:
+    group.kind = ResourceGroup.Kind.PAY_AS_YOU_GO
+    group.save(update_fields=["kind"])
+    for machine, amount, price in PRICES:
+        request = machine.request(amount)
+        group.instance_types.create(
+            name=f"{machine.prefix}-{amount}x",
+            milli_gpus=request.milli_gpus,
+            gpu_type=request.gpu_type or "",
+            milli_cpus=request.milli_cpus,
+            memory=request.memory,
+            price_per_hour=Decimal(price),
+        )
 
 
 def _add_nodes(group: ResourceGroup, machine: Machine, copies: int) -> None:

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import orjson
@@ -9,10 +9,13 @@ from rest_framework.response import Response
 
 from accounts.access import find, find_organization, require_instance_admin
 from accounts.api.base import ORGANIZATION_HELP, ApiView
+from accounts.errors import Refused
 from accounts.models import Organization
 from compute.actions import groups
+from compute.actions.pools import GPU_RESOURCES, MAX_NODES, read_autoscale
+from compute.api.fields import Number, Thousandths
 from compute.lookups import all_tenants, find_group
-from compute.models import Cluster, ResourceGroup
+from compute.models import Autoscale, Cluster, ResourceGroup
 from compute.overview import node_capacity, overview_of
 
 SIMULATED_HELP = "Not real hardware: nothing can be launched on it."
@@ -21,8 +24,34 @@ SIMULATED_HELP = "Not real hardware: nothing can be launched on it."
 def _selector(**options: Any) -> serializers.DictField:
     return serializers.DictField(
         child=serializers.CharField(allow_blank=True),
-        help_text="Labels that a node must all have. Empty is all nodes.",
+        allow_null=True,
+        help_text="Labels that a node must all have. Empty is all nodes. Null is only those assigned to it.",
         **options,
+    )
+
+
+class AutoscaleSerializer(serializers.Serializer):
+    """The pool at its largest, and what each of its nodes has for runs."""
+
+    max_nodes = Number(help_text=f"Up to {MAX_NODES}.")
+    gpus = Number(required=False)
+    gpu_model = serializers.CharField(required=False, allow_blank=True)
+    gpu_resource = serializers.CharField(required=False, help_text=" or ".join(GPU_RESOURCES))
+    cpus = Thousandths()
+    memory = Number(help_text="In bytes.")
+
+    def validate(self, attrs: dict[str, Any]) -> Autoscale:
+        try:
+            return read_autoscale(**attrs)
+        except Refused as refused:
+            raise Refused(
+                replace(each, field=f"autoscale.{each.field}") for each in refused.problems
+            ) from None
+
+
+def _autoscale() -> AutoscaleSerializer:
+    return AutoscaleSerializer(
+        required=False, allow_null=True, help_text="With it, the cluster chooses the nodes."
     )
 
 
@@ -31,14 +60,18 @@ class GroupSerializer(serializers.Serializer):
     cluster = serializers.CharField(source="cluster.name")
     region = serializers.CharField(source="cluster.region")
     simulated = serializers.BooleanField(source="cluster.is_simulated", help_text=SIMULATED_HELP)
+    kind = serializers.ChoiceField(ResourceGroup.Kind.choices)
     node_selector = _selector()
+    autoscale = _autoscale()
     created_at = serializers.DateTimeField()
 
 
 class NewGroupSerializer(serializers.Serializer):
     name = serializers.CharField()
     cluster = serializers.CharField(help_text="Its name.")
+    kind = serializers.ChoiceField(ResourceGroup.Kind.choices, required=False)
     node_selector = _selector(default=dict)
+    autoscale = _autoscale()
     organization = serializers.CharField(required=False, help_text=f"Who may use it. {ORGANIZATION_HELP}")
 
     def validate_cluster(self, name: str) -> Cluster:
@@ -48,7 +81,9 @@ class NewGroupSerializer(serializers.Serializer):
 
 
 class GroupChangeSerializer(serializers.Serializer):
-    node_selector = _selector()
+    kind = serializers.ChoiceField(ResourceGroup.Kind.choices, required=False)
+    node_selector = _selector(required=False)
+    autoscale = _autoscale()
 
 
 class AmountSerializer(serializers.Serializer):
@@ -152,14 +187,14 @@ class GroupDetail(ApiView):
 
     @extend_schema(request=GroupChangeSerializer)
     def patch(self, request: Request, group: str) -> Response:
-        """Replaces the selector. For instance admins."""
+        """What is left out stays as it is. For instance admins."""
         found = find_group(self.user, group)
         require_instance_admin(self.user)
-        groups.select_nodes(found, **self.body(GroupChangeSerializer), actor=self.user)
+        groups.change_group(found, **self.body(GroupChangeSerializer), actor=self.user)
         return self.reply(found)
 
     def delete(self, request: Request, group: str) -> Response:
-        """Refused once a run refers to it. For instance admins."""
+        """Refused once a run, or the record of its usage, refers to it. For instance admins."""
         groups.delete_group(find_group(self.user, group), actor=self.user)
         return Response(status=204)
 

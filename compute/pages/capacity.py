@@ -19,7 +19,7 @@ CLASSES = {
     "fragmented": ("fragmented", "Free, on partly used nodes"),
     "shared_free": ("shared", "What is left of shared cards"),
     "used": ("used", "Held by runs or other pods"),
-    "unavailable": ("unavailable", "Not ready, closed or unhealthy"),
+    "unavailable": ("unavailable", "Not ready, drained, closed or unhealthy"),
 }
 
 

@@ -66,9 +66,7 @@ def cluster_page(request: HttpRequest, project: Project, cluster: str) -> HttpRe
 @for_instance_admins
 def status(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
     seen = status_of_cluster(find_cluster(user_of(request), cluster))
-    nodes = [(name, sorted(labels.items())) for name, labels in seen.labels.items()]
-    page = "cluster_nodes" if "nodes" in request.GET else "cluster_status"
-    return render_page(request, project, page, outage=seen.outage, nodes=nodes)
+    return render_page(request, project, "cluster_status", outage=seen.outage, nodes=seen.labels)
 
 
 @require_POST

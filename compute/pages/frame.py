@@ -4,7 +4,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.forms import BaseForm
+from django.forms import BaseForm, CharField, TextInput
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
@@ -19,6 +19,12 @@ VERBATIM = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false
 MONO = {"class": "mono", **VERBATIM}
 
 
+def amount_field(label: str, help_text: str = "", *, required: bool = False) -> CharField:
+    """Text, for the action to read: a browser's number field may turn 1,50 into 150."""
+    widget = TextInput({"inputmode": "decimal", "autocomplete": "off"})
+    return CharField(label=label, help_text=help_text, required=required, widget=widget)
+
+
 def for_instance_admins(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, project: Project, **rest: Any) -> HttpResponseBase:
@@ -28,7 +34,7 @@ def for_instance_admins(view: View) -> View:
     return in_project(guarded)
 
 
-def render_page(request: HttpRequest, project: Project, page: str, **context: Any) -> HttpResponse:
+def render_page(request: HttpRequest, project: Project, page: str, /, **context: Any) -> HttpResponse:
     refused = any(isinstance(value, BaseForm) and value.errors for value in context.values())
     local = Cluster.objects.filter(kind=Cluster.Kind.LOCAL).first()
     context = {"project": project, "section": "settings", "tab": "compute", "local": local, **context}

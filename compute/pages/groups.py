@@ -12,21 +12,8 @@ from compute.actions import groups
 from compute.lookups import all_clusters, all_tenants, find_cluster, find_group
 from compute.models import Cluster, ResourceGroup
 from compute.pages.capacity import capacity_of
-from compute.pages.frame import MONO, VERBATIM, done, for_instance_admins, render_page, undone
-from compute.pages.selectors import read_selector, selector_text
-
-
-class SelectorForm(forms.Form):
-    node_selector = forms.CharField(
-        label="Node labels",
-        required=False,
-        help_text="One key=value on each line. A node must have them all. With none, every node matches.",
-        widget=forms.Textarea({"rows": 3, **VERBATIM}),
-    )
-
-
-class NewGroupForm(SelectorForm):
-    name = forms.CharField(help_text="What a launch names, such as h100.", widget=forms.TextInput(MONO))
+from compute.pages.frame import done, for_instance_admins, render_page, undone
+from compute.pages.group_forms import NewGroupForm, NodesForm
 
 
 class GrantForm(forms.Form):
@@ -64,8 +51,13 @@ def new(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
     found = find_cluster(user, cluster)
     if form.is_valid():
         with problems_shown_in(form):
-            name, selector = form.cleaned_data["name"], read_selector(form.cleaned_data["node_selector"])
-            groups.create_group(name, found, selector, project.organization, actor=user)
+            name, kind = form.cleaned_data["name"], form.cleaned_data["kind"]
+            selector, pool = form.read_selector(), form.read_autoscale()
+            made = groups.create_group(
+                name, found, selector, project.organization, kind=kind, autoscale=pool, actor=user
+            )
+            if made.is_priced:
+                return done(request, project, f"Made {name}. Now add instance types.", "group-prices", name)
             return done(request, project, f"{project.organization} may now launch in {name}.", "group", name)
     return render_page(request, project, "group_new", form=form, cluster=found)
 
@@ -73,13 +65,12 @@ def new(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
 @form_page
 @for_instance_admins
 def group_page(request: HttpRequest, project: Project, group: str) -> HttpResponse:
-    found, form = find_group(user_of(request), group), SelectorForm(posted(request))
+    found, form = find_group(user_of(request), group), NodesForm(posted(request))
     if form.is_valid():
         with problems_shown_in(form):
-            groups.select_nodes(
-                found, read_selector(form.cleaned_data["node_selector"]), actor=user_of(request)
-            )
-            return done(request, project, f"Saved the labels of {group}.", "group", group)
+            selector, pool = form.read_selector(), form.read_autoscale()
+            groups.change_group(found, node_selector=selector, autoscale=pool, actor=user_of(request))
+            return done(request, project, f"Saved which nodes {group} has.", "group", group)
     return _render_group(request, project, found, form, GrantForm(found, user_of(request)))
 
 
@@ -113,7 +104,7 @@ def grant(request: HttpRequest, project: Project, group: str) -> HttpResponse:
             groups.grant_group(found, **form.cleaned_data, actor=user)
             message = f"{form.cleaned_data['organization']} may now use {group}."
             return done(request, project, message, "group", group)
-    return _render_group(request, project, found, SelectorForm(), form)
+    return _render_group(request, project, found, NodesForm(), form)
 
 
 @require_POST
@@ -126,9 +117,9 @@ def revoke(request: HttpRequest, project: Project, group: str, grantee: str) -> 
 
 
 def _render_group(
-    request: HttpRequest, project: Project, group: ResourceGroup, form: SelectorForm, grant_form: GrantForm
+    request: HttpRequest, project: Project, group: ResourceGroup, form: NodesForm, grant_form: GrantForm
 ) -> HttpResponse:
-    form.initial["node_selector"] = selector_text(group.node_selector)
+    form.show(group)
     return render_page(
         request,
         project,

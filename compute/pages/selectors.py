@@ -3,19 +3,29 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from django.db.models import TextChoices
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from accounts.access import user_of
 from accounts.errors import Problem, Refused
 from accounts.models import Project
-from compute.actions.groups import selector_problems
+from compute.actions.groups import selector_problems, twin_problem
 from compute.lookups import find_cluster, status_of_cluster
+from compute.membership import Labels, Rules
+from compute.models import Autoscale, ResourceGroup
 from compute.pages.frame import for_instance_admins, render_page
 
 VALUES_OFFERED = 24  # of one key; each node has a host name of its own
+
+
+class Way(TextChoices):
+    SELECTED = "selected", "Those with these labels, and those assigned to it"
+    ASSIGNED = "assigned", "Only those assigned to it"
+    AUTOSCALED = "autoscaled", "Left to the cluster: an autoscaled pool"
 
 
 def read_selector(text: str) -> dict[str, str]:
@@ -71,11 +81,27 @@ def _choices(
     ]
 
 
+def _effects(rules: Rules, group: ResourceGroup, labels: Mapping[str, Labels]) -> dict[str, list[str]]:
+    """What saving the group would do to other groups: a phrase, and the nodes that it is true of."""
+    saved, effects = rules.with_group(group), defaultdict(list)
+    for node, own in labels.items():
+        before, after = rules.group_of(node, own)[0], saved.group_of(node, own)[0]
+        if after == group:
+            if before and before != group:
+                effects[f"Takes from {before.name}"].append(node)
+        elif before == group:
+            effects[f"Gives up to {after.name if after else 'no group'}"].append(node)
+        elif after and group.node_selector.items() <= own.items():
+            effects[f"Leaves to {after.name}"].append(node)
+    return dict(effects)
+
+
 @require_safe
 @for_instance_admins
 def matches(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
     """The labels to pick from and the nodes that match, after the label in `toggle` is set or cleared."""
-    seen = status_of_cluster(find_cluster(user_of(request), cluster))
+    found = find_cluster(user_of(request), cluster)
+    seen, rules = status_of_cluster(found), Rules.of(found)
     selector: dict[str, str] = {}
     problems: tuple[Problem, ...] = ()
     rewritten = False
@@ -87,6 +113,11 @@ def matches(request: HttpRequest, project: Project, cluster: str) -> HttpRespons
                 selector[key] = value
     except Refused as refused:
         problems = refused.problems
+    draft = ResourceGroup(node_selector=selector, created_at=timezone.now())
+    if edited := next((each for each in rules.groups if each.name == request.GET.get("group")), None):
+        draft.pk, draft.created_at = edited.pk, edited.created_at
+    if request.GET.get("way") == Way.AUTOSCALED:
+        draft.autoscale_fields = asdict(Autoscale(1, 1, 1))  # its size decides nothing here
     return render_page(
         request,
         project,
@@ -97,6 +128,8 @@ def matches(request: HttpRequest, project: Project, cluster: str) -> HttpRespons
         choices=_choices(seen.labels, selector),
         nodes=seen.labels,
         matching=[name for name, labels in seen.labels.items() if selector.items() <= labels.items()],
+        twin=twin_problem(draft, rules),
+        effects=_effects(rules, draft, seen.labels).items(),
         rewritten=rewritten,
         text=selector_text(selector),
     )

@@ -154,6 +154,7 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
     "PATH_CONVERTER_OVERRIDES": {"file_path": str},
+    "ENUM_NAME_OVERRIDES": {"GroupKindEnum": "compute.models.ResourceGroup.Kind"},
     "POSTPROCESSING_HOOKS": [
         "accounts.api.errors.document_errors",
         "drf_spectacular.hooks.postprocess_schema_enums",
