@@ -135,3 +135,19 @@ def test_admin_registers_a_cluster_and_picks_a_groups_nodes(new_server, cluster,
 
     expect(page.get_by_role("group", name="Nodes of one").get_by_role("rowheader")).to_have_text([node])
     assert server.get("/groups/one")["node_selector"] == {HOSTNAME: node}
+
+
+def test_cluster_chooses_the_node_of_a_run_in_an_autoscaled_group(cluster_server, cluster):
+    server, selector = cluster_server, {HOSTNAME: first_node(cluster)["metadata"]["name"]}
+    pool = {"max_nodes": 3, "cpus": 1, "memory": 2**30}
+    server.post("/groups", name="pool", cluster="test", node_selector=selector, autoscale=pool)
+    try:
+        run = server.launch("echo chosen && sleep 600", group="pool")
+        server.wait_for_line(run, "chosen")
+        (pod,) = cluster.objects_of(run, "pods")
+        assert (pod["spec"]["nodeSelector"], pod["spec"]["nodeName"]) == (selector, selector[HOSTNAME])
+        assert "nodeAffinity" not in pod["spec"].get("affinity", {})
+        assert server.http.patch("/groups/pool", json={"autoscale": None}).status_code == 409
+    finally:
+        # The server is shared, and its group "test" needs the node back.
+        server.call("PATCH", "/groups/pool", json={"node_selector": {HOSTNAME: "none"}})
