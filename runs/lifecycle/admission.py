@@ -61,7 +61,9 @@ def admit_from_queue(group_id: str) -> None:
         nodes, outage = (), str(error)
     with transaction.atomic():
         # A pass that is under way, or the sweep's next, serves as well.
-        if not ResourceGroup.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=group_id):
+        locked = ResourceGroup.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=group_id)
+        # So does the next if the group became or ceased to be a pool meanwhile: its nodes are then others.
+        if [each.autoscale_fields for each in locked] != [group.autoscale_fields]:
             return
         # One pass at a time for the whole cluster, since a node may be changing groups.
         Cluster.objects.select_for_update(no_key=True).get(pk=group.cluster_id)
