@@ -16,13 +16,18 @@ PUBLISHER = "Runyard"
 
 def list_builtin_templates() -> None:
     """After an upgrade, a changed folder becomes a new version. Runs keep the one that they used."""
+    project = store_project("templates")
+    for listing in sorted(settings.TRAINING_TEMPLATES.glob(f"*/{LISTING}")):
+        _list_folder(project, listing.parent)
+
+
+def store_project(slug: str) -> Project:
+    """Owns the jobs whose versions the store lists."""
     # No slug made from a name has a dot, and an organization with no members is seen by nobody.
     organization, _ = Organization.objects.get_or_create(
         pk=BUILTIN_ORGANIZATION_ID, defaults={"name": PUBLISHER, "slug": "runyard.builtin"}
     )
-    project, _ = organization.projects.get_or_create(slug="templates", defaults={"name": "Templates"})
-    for listing in sorted(settings.TRAINING_TEMPLATES.glob(f"*/{LISTING}")):
-        _list_folder(project, listing.parent)
+    return organization.projects.get_or_create(slug=slug, defaults={"name": slug.capitalize()})[0]
 
 
 def _list_folder(project: Project, folder: Path) -> None:

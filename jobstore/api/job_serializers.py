@@ -11,6 +11,7 @@ from jobstore.jobs.editing import TEXT_LIMIT, spec_text
 from jobstore.jobs.importing import MINE, THEIRS, Change
 from jobstore.models import JobVersion
 from storage.api.serializers import FileSerializer, ManifestField
+from storage.manifest import FileEntry
 
 
 class StrictSerializer(serializers.Serializer):
@@ -28,7 +29,7 @@ class OriginSerializer(serializers.Serializer):
 
 
 class JobSerializer(serializers.Serializer):
-    """Of a job from `jobs_as_seen_by`."""
+    """Of a job from `visible_jobs`."""
 
     id = serializers.CharField()
     project = serializers.CharField(source="project.path")
@@ -148,6 +149,10 @@ class DiffSerializer(serializers.Serializer):
     files_left_out = serializers.IntegerField()
 
 
+def _in_brief(value: FileEntry | str | None) -> str | None:
+    return value.sha256 if isinstance(value, FileEntry) else value
+
+
 class UpdateChangeSerializer(serializers.Serializer):
     id = serializers.CharField(help_text="key:NAME or file:PATH.")
     is_conflict = serializers.BooleanField(help_text="The job changed it too.")
@@ -155,10 +160,10 @@ class UpdateChangeSerializer(serializers.Serializer):
     template = serializers.SerializerMethodField()
 
     def get_mine(self, change: Change) -> str | None:
-        return getattr(change.mine, "sha256", change.mine)
+        return _in_brief(change.mine)
 
     def get_template(self, change: Change) -> str | None:
-        return getattr(change.theirs, "sha256", change.theirs)
+        return _in_brief(change.theirs)
 
 
 class UpdateSerializer(serializers.Serializer):

@@ -3,7 +3,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from jobstore.models import Category, JobVersion, Tab, Template
+from jobstore.models import Audience, Category, JobVersion, Tab, Template
 from storage.api.serializers import FileSerializer
 
 
@@ -15,6 +15,12 @@ class VersionSerializer(serializers.ModelSerializer):
 
 class TemplateSerializer(serializers.ModelSerializer):
     version = serializers.IntegerField(source="version.number")
+    audience = serializers.ChoiceField(Audience.choices, source="audience_kind")
+    secrets = serializers.ListField(
+        child=serializers.CharField(),
+        source="version.spec.secrets",
+        help_text="That a launcher's project must have.",
+    )
 
     class Meta:
         model = Template
@@ -28,6 +34,8 @@ class TemplateSerializer(serializers.ModelSerializer):
             "hardware",
             "publisher",
             "version",
+            "audience",
+            "secrets",
         ]
 
 
@@ -47,3 +55,8 @@ class TemplateFilterSerializer(serializers.Serializer):
     tab = serializers.ChoiceField(Tab.choices, required=False)
     category = serializers.ChoiceField(Category.choices, required=False)
     search = serializers.CharField(required=False, max_length=200)
+    framework = serializers.CharField(required=False, max_length=200)
+    hardware = serializers.CharField(
+        required=False, max_length=200, help_text="Part of it: cpu, gpu or nodes."
+    )
+    publisher = serializers.CharField(required=False, max_length=200)

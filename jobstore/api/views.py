@@ -27,7 +27,8 @@ class Templates(ApiView):
         """The Job Store."""
         filters = self.query(TemplateFilterSerializer)
         found = Template.objects.visible_to(self.user).search(filters.pop("search", ""))
-        return self.listing(found.filter(**filters).select_related("version"))
+        place = {name: filters.pop(name) for name in ("tab", "category") if name in filters}
+        return self.listing(found.narrowed(**filters).filter(**place).select_related("version"))
 
 
 class TemplateDetail(ApiView):

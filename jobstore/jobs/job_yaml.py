@@ -19,7 +19,7 @@ _NAME_LINE = re.compile(r"(?:^|(?<=\ufeff))name:[^\r\n]*", re.MULTILINE)
 def spec_copy(version: JobVersion) -> str | None:
     """The text of the code's job.yaml, if it says what the spec says."""
     file = next((file for file in version.files if file.path == JOB_YAML), None)
-    text = file and exact_text(version, file)
+    text = exact_text(version, file) if file else None
     written = _spec_in(text) if text else None
     where = {"name": version.spec.name, "code": version.spec.code}
     return text if written and written.model_copy(update=where) == version.spec else None

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import OuterRef, Q, Subquery
 from django.urls import reverse
 
-from accounts.models import Project, ProjectOwnedQuerySet, Record, User
+from accounts.models import Project, Record, User
 from jobstore.spec import JobSpec, spec_from_data
 from storage.manifest import FileEntry
 from storage.models import Snapshot
@@ -38,7 +38,10 @@ class Origin:
     has_update: bool
 
 
-class JobQuerySet(ProjectOwnedQuerySet):
+class JobQuerySet(models.QuerySet["Job"]):
+    def visible_to(self, user: User) -> Self:
+        return self.filter(project__in=Project.objects.visible_to(user))
+
     def matching(self, *, search: str = "", tag: str = "", archived: bool = False) -> Self:
         found = self.filter(archived_at__isnull=not archived)
         for word in search.split()[:10]:

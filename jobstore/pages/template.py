@@ -7,14 +7,18 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from accounts.access import has_role, user_of
-from accounts.models import Project, Role
+from accounts.models import Organization, Project, Role
 from accounts.pages.scope import in_project
 from compute.environments import environments
 from jobstore.lookups import find_template
 from jobstore.models import Template
+from jobstore.pages.highlight import highlighted
 from jobstore.pages.markdown import rendered
 from jobstore.pages.parameters import kind_of, range_of
 from jobstore.pages.source import source_context
+from jobstore.publishing.actions import may_withdraw
+from jobstore.publishing.listing import Listing
+from jobstore.publishing.proposal import last_review
 from jobstore.spec import JobSpec, format_duration
 
 TABS = {
@@ -32,6 +36,8 @@ def template(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
     found = find_template(user, slug)
     tab = request.GET.get("tab", "source" if "file" in request.GET else "")
     tab = tab if tab in TABS else "description"
+    is_managed = may_withdraw(found, user)
+    present = set(project.secrets.values_list("name", flat=True))
     context = {
         "project": project,
         "section": "store",
@@ -41,9 +47,23 @@ def template(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
         "tab": tab,
         "command": f"runyard launch store:{found.slug}",
         "may_launch": has_role(user, project, Role.MEMBER),
+        "may_withdraw": is_managed,
+        "review": is_managed and last_review(found),
+        "secrets": [(name, name in present) for name in found.version.spec.secrets],
         **_tab_context(found, tab, request.GET.get("file")),
     }
     return render(request, "jobstore/template.html", context)
+
+
+def listing_context(listing: Listing, publisher: Organization, file: str | None) -> dict[str, Any]:
+    """For templates/jobstore/listing.html, which shows what is not listed yet."""
+    return {
+        "template": Template(**listing.card(publisher)),
+        "spec": listing.version.spec,
+        "description": rendered(listing.description),
+        "spec_html": highlighted(listing.version.spec.to_yaml(), "job.yaml"),
+        **source_context(listing.version, file),
+    }
 
 
 def _tab_context(template: Template, tab: str, file: str | None) -> dict[str, Any]:

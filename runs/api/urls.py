@@ -1,11 +1,16 @@
 from django.urls import path
 
-from runs.api import files, holders, jobs, logs, metrics, runs
+from runs.api import files, holders, jobs, logs, metrics, runs, track_record
 
 urlpatterns = [
     path("groups/<str:group>/holders", holders.Holders.as_view(), name="api-group-holders"),
     path("groups/<str:group>/queue", holders.Queue.as_view(), name="api-group-queue"),
     path("jobs", jobs.Jobs.as_view(), name="api-jobs"),
+    path(
+        "templates/<str:slug>/track-record",
+        track_record.TemplateTrackRecord.as_view(),
+        name="api-track-record",
+    ),
     path("runs", runs.Runs.as_view(), name="api-runs"),
     path("runs/preview", runs.LaunchPreview.as_view(), name="api-launch-preview"),
     path("runs/<str:id>", runs.RunDetail.as_view(), name="api-run"),

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from runs.pages import compute, jobs, launch, runs
+from runs.pages import compute, jobs, launch, runs, track_record
 
 compute_pages = [
     path("compute", compute.compute_page, name="compute"),
@@ -10,6 +10,12 @@ compute_pages = [
 ]
 
 urlpatterns = [
+    path("p/<str:organization>/<str:project>/track-records", track_record.of_cards, name="track-records"),
+    path(
+        "p/<str:organization>/<str:project>/store/<str:slug>/track-record",
+        track_record.of_template,
+        name="track-record",
+    ),
     path("p/<str:organization>/<str:project>/store/<str:slug>/launch", launch.launch_template, name="launch"),
     path("p/<str:organization>/<str:project>/jobs", jobs.jobs, name="jobs"),
     path("p/<str:organization>/<str:project>/jobs/<str:job_id>/launch", launch.launch_job, name="job-launch"),

@@ -118,6 +118,19 @@ ROUTES = {
     # The Job Store
     "api-templates": {"GET": OWN},
     **reading(VIEWER, "api-template", "api-template-file", "store", "template"),
+    **reading(VIEWER, "api-track-record", "track-record", "track-records"),
+    "job-publish": {"GET": MEMBER, "POST": MEMBER},
+    "api-job-publish": {"GET": VIEWER, "POST": MEMBER},
+    **{
+        name: {"POST": MEMBER}
+        for name in ("api-job-publish-preview", "api-template-withdraw", "template-withdraw")
+    },
+    **reading(INSTANCE_ADMIN, "reviews", "api-reviews", "api-review", "api-review-file"),
+    "review": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, {"decision": "approve"})},
+    **{
+        name: {"POST": (INSTANCE_ADMIN, {"note": "N"})}
+        for name in ("api-review-approve", "api-review-reject")
+    },
     # My Jobs
     "api-jobs": {"GET": VIEWER, "POST": (MEMBER, JOB)},
     "api-job": {"GET": VIEWER, "PATCH": (MEMBER, {"name": "new"}), "DELETE": MEMBER},

@@ -96,6 +96,7 @@ class World:
             "id": self.run.pk,
             "path": "train.py",
             "number": 1,
+            "review_id": "unknown",
             "job_id": self.run.version.job_id,
         }
 
@@ -120,6 +121,12 @@ class World:
                 f"/api/v1/runs/{self.run.pk}/launch-again"
             )
             self.arguments["id"] = queued.json()["id"]
+        elif any(word in name.split("-") for word in ("publish", "withdraw", "review")):
+            client = self.fixture("api")(self.fixture("member"))
+            client.delete("/api/v1/secrets/classified")  # its value is all over the job
+            address = f"/api/v1/jobs/{self.arguments['job_id']}/publish"
+            published = client.post(address, {"audience": "installation"}).json()
+            self.arguments |= {"slug": published["slug"], "review_id": published["review"]["id"]}
         elif name == "run-delete" or (name, method) == ("api-run", "DELETE"):
             self.run.state = "stopped"
             self.run.save(update_fields=["state"])

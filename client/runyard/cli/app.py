@@ -290,13 +290,18 @@ def store_list(
     search: Search = None,
     tab: Annotated[str | None, Option("--tab", metavar="TAB", help="train or federate.")] = None,
     category: Annotated[str | None, Option(metavar="C", help="Such as single-gpu.")] = None,
+    framework: Annotated[str | None, Option(metavar="F", help="Such as PyTorch.")] = None,
+    hardware: Annotated[str | None, Option(metavar="H", help="cpu, gpu or nodes.")] = None,
+    publisher: Annotated[str | None, Option(metavar="P", help="Such as Runyard.")] = None,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
     """List the templates."""
     from runyard.cli.store import list_templates
 
-    list_templates(_connect(project), {"search": search, "tab": tab, "category": category}, as_json=as_json)
+    filters = {"search": search, "tab": tab, "category": category}
+    filters |= {"framework": framework, "hardware": hardware, "publisher": publisher}
+    list_templates(_connect(project), filters, as_json=as_json)
 
 
 @store.command("import")
@@ -338,3 +343,31 @@ def jobs_list(
     from runyard.cli.jobs import list_jobs
 
     list_jobs(_connect(project), {"search": search, "tag": tag, "archived": archived}, as_json=as_json)
+
+
+@jobs.command("publish")
+def jobs_publish(
+    target: Annotated[str, Argument(metavar="NAME[@VERSION]", help="By default, the latest version.")],
+    audience: Annotated[
+        str | None, Option(metavar="WHO", help="organization, or installation after a review.")
+    ] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="By default, the job's name.")] = None,
+    category: Annotated[str | None, Option(metavar="C", help="Such as general or single-gpu.")] = None,
+    description: Annotated[str | None, Option(metavar="MARKDOWN", help="By default, the README.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what others would see.")] = False,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a job's version in the Job Store."""
+    from runyard.cli.publishing import publish_job
+
+    choices = {"audience": audience, "title": title, "category": category, "description": description}
+    publish_job(_connect(project), target, choices, dry_run=dry_run, as_json=as_json)
+
+
+@store.command("withdraw")
+def store_withdraw(slug: Annotated[str, Argument(metavar="SLUG")], project: Project = None) -> None:
+    """Take a template that your project published out of the Job Store."""
+    from runyard.cli.publishing import withdraw_template
+
+    withdraw_template(_connect(project), slug)

@@ -1,0 +1,1 @@
+"""Listing users' jobs in the Job Store."""

@@ -1,0 +1,79 @@
+"""What looks like a credential in a file. Code that only names one, or shows its shape, is not."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from jobstore.spec.credentials import names_a_credential
+
+_FILE_NAME = re.compile(
+    r"""\.env(\.(?!(example|sample|template|dist)$).+)? | [._]netrc | \.pgpass | \.git-credentials
+    | id_(rsa|dsa|ecdsa|ed25519) | .+\.(p12|pfx|jks|ppk) | (.+\.)?kubeconfig | kaggle\.json""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Each starts with fixed text, which lets the search skip ahead, and none backtracks far.
+_SHAPES = [
+    (kind, re.compile(pattern))
+    for kind, pattern in (
+        ("a private key", rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(\s|\\[rn]){1,80}[\w+/]"),
+        ("a private key", rb"client-key-data[\"']?: *[\"']?[\w+/]{8}"),
+        ("an AWS access key", rb"A[KS]IA[A-Z0-9]{16}\b"),
+        ("a Google API key", rb"AIza[\w-]{35}(?![\w-])"),
+        ("a Google access token", rb"ya29\.[\w-]{30}"),
+        ("a Hugging Face token", rb"hf_[A-Za-z0-9]{30,60}\b"),
+        ("a GitHub token", rb"gh[pousr]_[A-Za-z0-9]{30}"),
+        ("a GitHub token", rb"github_pat_\w{30}"),
+        ("a GitLab token", rb"glpat-[\w-]{20}"),
+        ("an NGC key", rb"nvapi-[\w-]{30}"),
+        ("a Docker Hub token", rb"dckr_pat_[\w-]{20}"),
+        ("a PyPI token", rb"pypi-AgE[\w-]{30}"),
+        ("a Slack token", rb"xox[abprs]-[0-9][A-Za-z0-9-]{20}"),
+        ("an API key", rb"sk-((proj|ant)-[\w-]{30}|[A-Za-z0-9]{30})"),
+        ("a registry's password", rb'"auth": *"[A-Za-z0-9+/]{16,500}=*"'),
+    )
+]
+_KUBECONFIG = re.compile(rb"kind[\"']?: *[\"']?Config\b")
+_IN_ADDRESS = re.compile(rb"://[\w.%-]{0,100}:([\w.%+=!~-]{8,200})@")
+_ASSIGNED = [
+    re.compile(word + rb"[\"']?\]? {0,20}[:=] {0,20}[\"']?([a-z0-9+/_=.-]{16,400})(?![(\[\w])")
+    for word in (b"key", b"token", b"secret", b"password")
+]
+_PLACEHOLDER = re.compile(rb"x{12}|X{12}")
+_UNBROKEN = re.compile(rb"[A-Za-z0-9]{12,}")
+
+
+def is_named_like_a_credential(path: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(PurePosixPath(path).name))
+
+
+def credentials_in(content: bytes) -> Iterator[tuple[int, str]]:
+    """The offset and the kind of each."""
+    for kind, shape in _SHAPES:
+        for found in shape.finditer(content):
+            if not _is_inside_a_word(content, found.start()) and not _PLACEHOLDER.search(found[0]):
+                yield found.start(), kind
+    if b"clusters" in content and b"users" in content and (config := _KUBECONFIG.search(content)):
+        yield config.start(), "a kubeconfig"
+    for found in _IN_ADDRESS.finditer(content):
+        if re.search(rb"\d", found[1]) and re.search(rb"[A-Za-z]", found[1]):
+            yield found.start(), "a password in an address"
+    lowered = content.lower()
+    for assignment in _ASSIGNED:
+        for found in assignment.finditer(lowered):
+            if _looks_random(found[1]) and names_a_credential(_name_before(lowered, found.start(1))):
+                yield found.start(), "a key or a password"
+
+
+def _is_inside_a_word(content: bytes, at: int) -> bool:
+    before = content[max(at - 2, 0) : at]
+    return before[-1:].isalnum() and not before.startswith(b"\\")
+
+
+def _looks_random(value: bytes) -> bool:
+    """Names in code have few digits, and change between digits and letters seldom."""
+    return bool(_UNBROKEN.search(value)) and len(re.findall(rb"\d[a-z]|[a-z]\d", value)) >= 4
+
+
+def _name_before(content: bytes, value_at: int) -> str:
+    left = content[max(value_at - 80, 0) : value_at].rstrip(b"\"'] :=")
+    return left[len(left.rstrip(b"abcdefghijklmnopqrstuvwxyz0123456789_.-")) :].decode()

@@ -1,0 +1,90 @@
+"""What would happen if a version were published. Reasons to refuse are found here, before any write."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from accounts.access import require_role
+from accounts.errors import Problem
+from accounts.models import Role, User
+from jobstore.models import Audience, Job, JobVersion, Review, Template
+from jobstore.publishing.listing import Listing
+from jobstore.publishing.scan import Scanner, unscanned
+
+
+@dataclass(frozen=True)
+class Proposal:
+    job: Job
+    listing: Listing
+    audience: Audience
+
+    def problems(self) -> list[Problem]:
+        scanner, listing = Scanner(self.job.project), self.listing
+        return [
+            *self._obstacles(),
+            *scanner.in_text({"title": listing.title, "description": listing.description}),
+            *scanner.in_spec(listing.version.spec),
+            *scanner.in_code(listing.snapshot),
+        ]
+
+    def warnings(self) -> list[str]:
+        mounts = [mount.dataset or mount.workspace or "" for mount in self.listing.version.spec.mounts]
+        found = [
+            mounts and f"Data is not published. A launcher's project needs its own {', '.join(mounts)}.",
+            unscanned(self.listing.snapshot.files),
+        ]
+        return [warning for warning in found if warning]
+
+    def _obstacles(self) -> Iterator[Problem]:
+        spec = self.listing.version.spec
+        for lack in spec.unfinished:
+            cure = "Nobody could launch it. Finish the job, and publish its new version."
+            yield Problem(lack, "unfinished", cure)
+        for name, role in spec.roles.items():
+            if role.group and self.audience == Audience.INSTALLATION:
+                yield Problem(
+                    f"Other organizations may not have the resource group {role.group}.",
+                    f"roles.{name}.group",
+                    "Remove the key, so that each launcher chooses a group, or publish for your organization.",
+                )
+
+
+def propose(
+    version: JobVersion,
+    *,
+    actor: User,
+    audience: str = "",
+    title: str = "",
+    category: str = "",
+    description: str = "",
+) -> Proposal:
+    """What is empty takes its default."""
+    job = version.job
+    require_role(actor, job.project, Role.MEMBER)
+    # The folder's place on its author's disk is nobody's business.
+    spec = version.named_spec.model_copy(update={"code": version.spec.code and "."})
+    listing, usual = Listing.by_default(spec, version.snapshot), Audience.ORGANIZATION
+    if template := template_of(job):
+        review = last_review(template)
+        is_pending = review is not None and review.state == Review.State.PENDING
+        # A rejected text is what its author will want to correct.
+        is_open = review is not None and review.state in (Review.State.PENDING, Review.State.REJECTED)
+        is_ahead = is_open and template.audience_kind == Audience.INSTALLATION
+        listing = listing.with_choices_of(Listing.of(review if review and is_ahead else template))
+        if is_pending or (template.audience_kind == Audience.INSTALLATION and not template.withdrawn_at):
+            usual = Audience.INSTALLATION
+    listing = replace(
+        listing,
+        title=" ".join(title.split()) or listing.title,
+        category=category or listing.category,
+        description=description.replace("\r\n", "\n").strip() or listing.description or job.description,
+    )
+    return Proposal(job, listing, Audience(audience or usual))
+
+
+def template_of(job: Job) -> Template | None:
+    """Withdrawn or not."""
+    return Template.objects.filter(job=job).select_related("version__snapshot").first()
+
+
+def last_review(template: Template) -> Review | None:
+    return template.reviews.order_by("created_at").last()

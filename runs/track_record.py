@@ -1,0 +1,119 @@
+"""How a template's runs have gone here, told so that no other tenant's run or price can be read from it.
+
+The reader's own runs and others' never share a median: whoever can add runs to one can walk it from run to run.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Context, Decimal
+from statistics import median
+
+from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
+
+from accounts.models import Organization, User
+from compute.models import Usage
+from jobstore.models import Template
+from runs.models import Run, State
+
+MIN_RUNS = 5  # of other organizations, for a success rate or a median
+MIN_ORGANIZATIONS = 3  # other ones, for a cost
+LATEST = 200  # succeeded runs of a template that medians look at: so many own, and so many of others
+NO_GPU = "CPU"
+_TWO_DIGITS = Context(prec=2)
+
+
+@dataclass(frozen=True)
+class Medians:
+    gpu_model: str
+    is_own: bool
+    runs: int
+    seconds: float
+    cost: Decimal | None
+
+
+@dataclass
+class TrackRecord:
+    launches: int = 0
+    finished: int = 0  # that the rate is of
+    succeeded: int = 0
+    medians: list[Medians] = field(default_factory=list)  # the most runs first
+
+    @property
+    def success_rate(self) -> float | None:
+        return round(self.succeeded / self.finished, 2) if self.finished else None
+
+
+@dataclass
+class _Measured:
+    """One run, over all its attempts."""
+
+    organization: str
+    gpu_models: set[str] = field(default_factory=set)
+    seconds: float = 0
+    cost: Decimal | None = None
+
+
+def track_records(templates: Sequence[Template], reader: User) -> dict[str, TrackRecord]:
+    """By template id, in four queries however many there are."""
+    own = list(Organization.objects.visible_to(reader).values_list("pk", flat=True))
+    is_own = ExpressionWrapper(Q(project__organization__in=own), BooleanField())
+    runs = Run.objects.filter(template__in=templates).annotate(is_own=is_own)
+    records = {template.pk: TrackRecord() for template in templates}
+
+    counts = runs.values_list("template", "is_own").annotate(
+        launches=Count("pk"),
+        succeeded=Count("pk", filter=Q(state=State.SUCCEEDED)),
+        failed=Count("pk", filter=Q(state=State.FAILED)),
+    )
+    for template, are_own, launches, succeeded, failed in counts.order_by():
+        records[template].launches += launches
+        if are_own or succeeded + failed >= MIN_RUNS:
+            records[template].finished += succeeded + failed
+            records[template].succeeded += succeeded
+
+    alike: defaultdict[tuple[str, str, bool], list[_Measured]] = defaultdict(list)
+    for template, run in _latest_successes(runs):
+        alike[template, ", ".join(sorted(run.gpu_models)) or NO_GPU, run.organization in own].append(run)
+    for (template, model, are_own), group in sorted(alike.items(), key=lambda item: (-len(item[1]), item[0])):
+        if are_own or len(group) >= MIN_RUNS:
+            records[template].medians.append(_own(model, group) if are_own else _of_others(model, group))
+    return records
+
+
+def _latest_successes(runs: QuerySet[Run]) -> Iterator[tuple[str, _Measured]]:
+    place = Window(RowNumber(), partition_by=[F("template"), F("is_own")], order_by="-created_at")
+    latest = runs.filter(state=State.SUCCEEDED).annotate(place=place).filter(place__lte=LATEST)
+    templates = dict(latest.values_list("pk", "template"))
+    attempts = Usage.objects.filter(owner__in=latest.values("pk"), ended_at__isnull=False).values_list(
+        "owner", "organization", "gpu_model", "price_per_hour", "started_at", "ended_at"
+    )
+    measured: dict[str, _Measured] = {}
+    for owner, organization, models, price, started_at, ended_at in attempts:
+        run = measured.setdefault(owner, _Measured(organization))
+        seconds = max((ended_at - started_at).total_seconds(), 0)
+        run.gpu_models.update(filter(None, models.split(", ")))
+        run.seconds += seconds
+        if price is not None:
+            run.cost = (run.cost or 0) + price * Decimal(str(seconds)) / 3600
+    return ((templates[owner], run) for owner, run in measured.items() if owner in templates)
+
+
+def _own(model: str, runs: list[_Measured]) -> Medians:
+    costs = [run.cost for run in runs if run.cost is not None]
+    seconds = round(median(run.seconds for run in runs), 1)
+    return Medians(model, True, len(runs), seconds, median(costs) if costs else None)
+
+
+def _of_others(model: str, runs: list[_Measured]) -> Medians:
+    """Rounded, since a median is some run's own figure."""
+    costs: defaultdict[str, list[Decimal]] = defaultdict(list)
+    for run in runs:
+        if run.cost is not None:
+            costs[run.organization].append(run.cost)
+    is_hidden = len(costs) < MIN_ORGANIZATIONS or sum(map(len, costs.values())) < MIN_RUNS
+    # One vote for each organization, or the busiest one's price would be the answer.
+    cost = None if is_hidden else _TWO_DIGITS.plus(median(map(median, costs.values())))
+    seconds = float(_TWO_DIGITS.create_decimal_from_float(median(run.seconds for run in runs)))
+    return Medians(model, False, len(runs), seconds, cost)
