@@ -1,6 +1,7 @@
 """How a template's runs have gone here, told so that no other tenant's run or price can be read from it.
 
-The reader's own runs and others' never share a median: whoever can add runs to one can walk it from run to run.
+The reader's own runs and others' never share a median: whoever can add runs to one can walk it from
+run to run.
 """
 
 from collections import defaultdict

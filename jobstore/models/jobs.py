@@ -70,8 +70,6 @@ class Job(Record):
 
     objects = JobQuerySet.as_manager()
 
-    template_is_listed = False  # for the user who asks; `visible_jobs` sets it
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="job_name")]
 
@@ -83,8 +81,9 @@ class Job(Record):
         """A template that was withdrawn offers no update."""
         if not (self.template and self.template_version):
             return None
-        has_update = self.template_is_listed and self.template.version_id != self.template_version_id
-        return Origin(self.template.slug, self.template_version.number, self.template_is_listed, has_update)
+        is_listed = getattr(self, "template_is_listed", False)  # for the user who asks; see `visible_jobs`
+        has_update = is_listed and self.template.version_id != self.template_version_id
+        return Origin(self.template.slug, self.template_version.number, is_listed, has_update)
 
     @property
     def tags(self) -> list[str]:

@@ -34,7 +34,7 @@ class PublishForm(forms.Form):
             (Audience.ORGANIZATION, "Your organization"),
             (Audience.INSTALLATION, "The whole installation"),
         ],
-        help_text="For the whole installation, an instance admin reviews each version and each change of text.",
+        help_text="For the whole installation, an instance admin reviews each change first.",
     )
     description = forms.CharField(
         required=False,

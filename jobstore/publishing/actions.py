@@ -130,7 +130,7 @@ def _list(template: Template, listing: Listing) -> None:
 
 
 def _frozen(template: Template, listing: Listing) -> JobVersion:
-    """It has no author, and its job is the store's, so a run made from it shows nothing of the publisher's."""
+    """It has no author, and its job is the store's, so its runs show nothing of the publisher's."""
     if not template.version_id:
         job, number = Job.objects.create(project=store_project("published"), name=template.slug), 1
     elif (template.version.spec_json, template.version.snapshot) == (listing.spec_json, listing.snapshot):

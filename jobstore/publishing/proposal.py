@@ -44,7 +44,7 @@ class Proposal:
                 yield Problem(
                     f"Other organizations may not have the resource group {role.group}.",
                     f"roles.{name}.group",
-                    "Remove the key, so that each launcher chooses a group, or publish for your organization.",
+                    "Remove the key, so that launchers choose a group, or publish for your organization.",
                 )
 
 

@@ -91,7 +91,8 @@ def unscanned(files: list[FileEntry]) -> str | None:
     more = f" and {len(left) - _PATHS_NAMED:,} more" if len(left) > _PATHS_NAMED else ""
     return (
         f"Not scanned for credentials: {', '.join(left[:_PATHS_NAMED])}{more}. The scan opens no archive"
-        f" and no file over {MAX_FILE_BYTES >> 20} MiB, and ends at {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB."
+        f" and no file over {MAX_FILE_BYTES >> 20} MiB,"
+        f" and ends at {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB."
     )
 
 

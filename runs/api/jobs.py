@@ -41,5 +41,5 @@ class Jobs(NewJob):
         jobs = self.paginate_queryset(found.filter(name=name) if name else found.matching(**filters)) or []
         runs = last_runs(jobs)
         for job in jobs:
-            job.last_run = runs.get(job.pk)
+            vars(job).update(last_run=runs.get(job.pk))
         return self.get_paginated_response(self.get_serializer(jobs, many=True).data)

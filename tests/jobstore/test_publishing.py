@@ -102,9 +102,8 @@ def test_a_run_outlives_the_job_and_the_listing(call, save, member, outsider, in
     assert call(outsider, "get", "/templates")["results"] == []
     again = call(outsider, "post", f"/runs/{run['id']}/launch-again")
     assert (again["job"], again["version"]) == (slug, 1)
-    assert [file["path"] for file in call(outsider, "get", f"/runs/{again['id']}/code")["results"]] == [
-        "a.py"
-    ]
+    code = call(outsider, "get", f"/runs/{again['id']}/code")
+    assert [file["path"] for file in code["files"]] == ["a.py"]
 
 
 def test_credentials_stop_it_by_place_and_never_by_value(call, save, member):

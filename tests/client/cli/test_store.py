@@ -16,7 +16,7 @@ def test_imported_template_is_listed_among_the_jobs(cli):
 
 def test_pull_gives_the_template_as_a_folder_and_overwrites_only_when_told(cli, server):
     cli("store", "pull", "digits", "mine")
-    folder, spec = cli.folder / "mine", server.http.get(f"{server.url}/api/v1/templates/digits").json()["spec"]
+    folder, spec = cli.folder / "mine", server.get("/templates/digits")["spec"]
     assert cli.json("convert", "mine/job.yaml")["spec"]["parameters"] == spec["parameters"]
     original = (folder / "train.py").read_bytes()
 
