@@ -2,8 +2,11 @@
 
 import pytest
 
+from compute.membership import nodes_of
 from compute.queue import release
 from compute.scheduler import Taken
+from runs.lifecycle.admission import admit_from_queue
+from runs.models import Replica
 from tests.compute.test_admin_setup import PAGE, refusal
 
 GROUP = "/api/v1/groups/pool"
@@ -40,6 +43,28 @@ def test_who_chooses_nodes_cannot_change_under_runs(lab, operator, launch):
     ]
     release(run.pk)
     assert (change(None), lab.nodes_in("pool")) == (200, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "nodes"),
+    [(None, POOL, {"pool #1", "pool #2"}), (POOL, None, {"a", "b"})],
+    ids=["becomes a pool", "ceases to be one"],
+)
+def test_pass_places_nothing_on_nodes_that_it_read_before_the_change(
+    lab, operator, launch, monkeypatch, before, after, nodes
+):
+    def read_and_then_change(group):
+        read = nodes_of(group)
+        assert operator.patch(GROUP, {"autoscale": after}).status_code == 200
+        return read
+
+    lab.group("pool", {"pool": "x"}, autoscale=before)
+    with monkeypatch.context() as patch:
+        patch.setattr("runs.lifecycle.admission.nodes_of", read_and_then_change)
+        run = launch("pool", gpus=1)
+    assert (run.state, run.attempt) == ("queued", 0)
+    admit_from_queue(run.group_id)
+    assert Replica.objects.get(attempt__run=run).node in nodes
 
 
 @pytest.mark.parametrize(
