@@ -17,8 +17,10 @@ def setup(scene: Scene) -> Setup:
     own = {"tfjob": _tensorflow, "pytorchjob": _pytorch, "mpijob": _mpi}[str(scene.spec.platform)](
         scene, index
     )
+    job = scene.spec.name or scene.run_id
     pod = {  # for variables that the manifest takes from a field of the pod
-        "RUNYARD_POD_NAME": f"{scene.spec.name or scene.run_id}-{scene.role}-{index}",
+        "RUNYARD_POD_JOB": job,
+        "RUNYARD_POD_NAME": f"{job}-{scene.role}-{index}",
         "RUNYARD_POD_ADDRESS": members[rank].address,
         "RUNYARD_POD_INDEX": str(index),
     }

@@ -268,8 +268,5 @@ def _arguments(container: Key, variables: Variables, reading: Reading) -> list[T
         written.insert(1, "-c")
     elif not any(map(_SHELL.fullmatch, written)):
         for key, text in zip(keys, written, strict=True):
-            if found := re.search(r"(?<!\$)\$\{?([A-Za-z_]\w*)", text):
-                name = excerpt(found[1])
-                cure = f"If it is for envsubst, supply it with --var {name}=VALUE."
-                reading.warn(key.place, f"No shell expands ${name}, so it is passed as it stands.", cure)
+            variables.note_dollars(text, key.place)
     return [variables.expanded(text) for text in written]

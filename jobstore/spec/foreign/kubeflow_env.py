@@ -9,14 +9,20 @@ from jobstore.spec.credentials import is_credential, names_a_credential
 from jobstore.spec.faults import excerpt, invalid
 from jobstore.spec.foreign.keys import Key
 from jobstore.spec.foreign.kubeflow_commands import Late, Text, expanded, plain
+from jobstore.spec.foreign.placeholders import for_envsubst, is_one_gap
 from jobstore.spec.foreign.reading import Place, Reading
 from jobstore.spec.job import MAX_SPEC_BYTES
 from jobstore.spec.scalars import as_text
 
 _MAX_VARIABLES = 300
+_IMAGES_OWN = re.compile(r"HOME|HOSTNAME|PWD|PATH|PYTHONPATH|LD_LIBRARY_PATH|LD_PRELOAD")
 # runs/platforms/kubeflow.py sets these.
 _POD_FIELDS = {
     "metadata.name": "RUNYARD_POD_NAME",
+    **dict.fromkeys(
+        ("metadata.labels['training.kubeflow.org/job-name']", "metadata.labels['job-name']"),
+        "RUNYARD_POD_JOB",
+    ),
     "status.podIP": "RUNYARD_POD_ADDRESS",
     **dict.fromkeys(
         (
@@ -70,12 +76,29 @@ class Variables:
             self._reading.stop(self._place, "With each $(NAME) expanded, the container's text is too long.")
         return pieces
 
+    def note_dollars(self, text: str, place: Place) -> None:
+        """In a text that no shell reads. What the container has itself was not left for envsubst."""
+        for gap in for_envsubst(text)[:20]:
+            if gap.name in self._reading.supplied.variables:
+                continue
+            if gap.name in self._known or gap.name in self._late or _IMAGES_OWN.fullmatch(gap.name):
+                message = f"No shell expands {excerpt(gap.written)}, so it is passed as it stands."
+                self._reading.warn(place, message, f"To fill it in, use --var {excerpt(gap.name)}=VALUE.")
+            else:
+                self._reading.wait_for(gap, place)
+
     def _read(self, entry: Key) -> None:
         name, source = entry["name"].text(), entry["valueFrom"]
         if not name or not self._is_settable(name, entry):
             return
         if not source:
-            self._set(name, self.expanded(entry["value"].script() or ""), entry["value"].place)
+            value, place = entry["value"].script() or "", entry["value"].place
+            if not names_a_credential(name):
+                self.note_dollars(value, place)
+            elif is_one_gap(value):
+                self._make_secret(name, value, place)
+                return
+            self._set(name, self.expanded(value), place)
             return
         for kind, reference in ("Secret", source["secretKeyRef"]), ("ConfigMap", source["configMapKeyRef"]):
             if reference:

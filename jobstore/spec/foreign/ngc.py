@@ -17,9 +17,10 @@ from jobstore.spec.yaml_reader import read_documents
 _VERBS = (["batch", "run"], ["base-command", "job", "run"], ["bc", "job", "run"])
 _GLOBAL_FLAGS = ("--ace", "--org", "--team", "--format_type")
 _SUBMISSION = re.compile(
-    r"(?<![\w-])ngc(\.exe)?_(--[\w=-]{1,80}_([\w$-]{1,80}_)?){0,4}(batch|(base-command|bc)_job)_run\b".replace(
-        "_", r"[\s\\]{1,80}"
-    )
+    (
+        r'((?<![\w-])ngc(\.exe)?|\$\{?\w{0,40}(?i:ngc)\w{0,40}\}?)"?_'
+        r"(--[\w=-]{1,80}_([\w${}\"'-]{1,80}_)?){0,4}(batch|(base-command|bc)_job)_run\b"
+    ).replace("_", r"[\s\\]{1,80}")
 )
 _DATA = re.compile(r"""\s*(---\s+)?(\{\s*"|["']?\w+["']?:\s)""")
 _SETTINGS = {
@@ -147,7 +148,10 @@ def _from_json(job: Key, reading: Reading) -> Request:
             if not source or not path:
                 mount.error("A mount needs an id and a containerMountPoint.")
             elif all(texts := [source.text() or "", path.text() or ""]):
-                request.mounts.append((kind, texts[0], texts[1], read_only, mount.place))
+                whole = re.fullmatch(r"([0-9]+)\.0", texts[0])  # as some exporters write every number
+                request.mounts.append(
+                    (kind, whole[1] if whole else texts[0], texts[1], read_only, mount.place)
+                )
     ports = [(port, "") for port in job["publishedContainerPorts"].each()]
     for mapping in job["portMappings"].each():
         mapping["name"].skip()

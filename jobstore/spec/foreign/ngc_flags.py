@@ -9,7 +9,7 @@ from jobstore.spec.foreign.ngc_request import Given, Request
 from jobstore.spec.foreign.placeholders import is_one_gap
 from jobstore.spec.foreign.reading import Place, Reading
 from jobstore.spec.foreign.shell_script import Word
-from jobstore.spec.foreign.shell_values import HOLE, Values
+from jobstore.spec.foreign.shell_values import HOLE, NEVER_RUN, Values
 from jobstore.spec.scalars import shown
 
 _SHORT = {
@@ -85,7 +85,9 @@ def request_of(flags: Sequence[Flag], values: Values, reading: Reading) -> Reque
                 _report(value, place, values, reading)
                 _keep_credentials(value, place, values, reading)
                 request.settings[name] = Given(values.written(_script(value, place, reading)), place)
-        elif name in ("name", "description", "label") and any(not h.variable for h in values.holes_in(value)):
+        elif name in ("name", "description", "label") and any(
+            h.why == NEVER_RUN for h in values.holes_in(value)
+        ):
             reading.warn(place, "The script is never run, so what it would compute here is left out.")
             if text := _filled(HOLE.sub("", value).strip("-_. "), place, reading):
                 _take(name, text, place, request, reading)

@@ -11,6 +11,8 @@ _DOLLAR = (
     r"|\{(?P<braced>[A-Za-z_][A-Za-z0-9_]*)(?::?-(?P<default>[^${}\n]{0,200}))?\})"
 )
 _GAP = re.compile(f"{_ANGLED}|{_DOLLAR}")
+# Where a quote comes first, a # may be inside it.
+_COMMENT = re.compile(r"""^(?:[^\n#"'`]*[ \t])?(#.*)""", re.MULTILINE)
 _CLOSING_TAG = re.compile(r"</(\w+)>")
 _TOKENIZERS_OWN = re.compile(
     r"s|unk|pad|mask|cls|sep|[be]o[dst]|think|br|endoftext|(start|end|begin)_of_\w+|(extra_id_|unused)\d+"
@@ -63,7 +65,18 @@ def fill(text: str, variables: Mapping[str, str], *, script: bool = False) -> tu
             gaps.append(Gap(found[0], name))
         return found[0]
 
-    return _GAP.sub(replacement, text), list(dict.fromkeys(gaps))
+    filled = _GAP.sub(replacement, text)
+    if script and gaps:
+        commands = _COMMENT.sub(lambda line: line[0].removesuffix(line[1]), text)
+        outside_comments = {found[0] for found in _GAP.finditer(commands)}
+        gaps = [gap for gap in gaps if gap.written in outside_comments]
+    return filled, list(dict.fromkeys(gaps))
+
+
+def for_envsubst(text: str) -> list[Gap]:
+    """Each `$NAME` in capitals, in a text that no shell will expand."""
+    named = ((found[0], found["bare"] or found["braced"]) for found in _GAP.finditer(text))
+    return [Gap(written, name) for written, name in dict.fromkeys(named) if name and name.isupper()]
 
 
 def folded(name: str) -> str:

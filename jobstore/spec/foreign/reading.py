@@ -103,6 +103,10 @@ class Reading:
         self._gaps[place] |= dict.fromkeys(gaps, True)
         return text
 
+    def wait_for(self, gap: Gap, place: Place) -> None:
+        """Makes the job unfinished, unless the text that has the gap is replaced."""
+        self._gaps[place][gap] = True
+
     def warn(self, place: Place, message: str, cure: str | None = None) -> None:
         """For what cannot be honoured."""
         self._warnings.append(self._problem(place, message, cure))

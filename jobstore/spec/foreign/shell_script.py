@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from jobstore.spec.foreign.shell_syntax import Case, Function, Group, If, Loop, Node, Pipeline, Simple, parse
-from jobstore.spec.foreign.shell_values import HOLE, STEP, Hole, Values
-from jobstore.spec.foreign.shell_words import Computed, Literal, Part, ShellError, Token, tokens_of
+from jobstore.spec.foreign.shell_values import HOLE, NEVER_RUN, STEP, Hole, Values
+from jobstore.spec.foreign.shell_words import Computed, Literal, Part, ShellError, Token, Variable, tokens_of
 
 MAX_DEPTH = 40
 SUBSTITUTION_DEPTH = 10  # reading one takes as much of the stack as this many blocks
@@ -210,6 +210,11 @@ class Script:
             self._nested(partial(self.read, "".join(arguments[1:2]), command.line))
         elif name == "read" and arguments:
             self._read_into(arguments, command.stdin)
+        elif name == "let":
+            for argument in arguments:
+                self.values.calculate(argument)
+        elif name == "printf" and arguments[:1] == ["-v"] and arguments[1:]:
+            self.values.forget(arguments[1], NEVER_RUN)
         elif name == "shift":
             self._shift(int(arguments[0]) if arguments and re.fullmatch(r"[0-9]", arguments[0]) else 1)
         elif name == "unset":
@@ -267,9 +272,16 @@ class Script:
         match block := parse(computed.tokens):
             case [Pipeline([command])] if (text := self._printed(command)) is not None:
                 return text.rstrip("\n")
-        if self._wanted([token.keyword for token in computed.tokens]):  # as in id=$(submit …)
+        if self._wanted(list(map(self._plainly, computed.tokens))):  # as in id=$(submit …)
             self._nested(partial(self._block, block), SUBSTITUTION_DEPTH)
         return None
+
+    def _plainly(self, token: Token) -> str:
+        """A word's text, as far as it can be had without expanding anything."""
+        match [part for part in token.parts if part != Literal("", True)]:
+            case [Variable(name, operator="")]:
+                return "".join(self.values.variables.get(name, ())[:1])[:200]
+        return token.keyword
 
     def _printed(self, command: Node) -> str | None:
         """By a plain `echo`, or by `cat` of a here-document."""

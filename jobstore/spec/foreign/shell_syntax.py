@@ -7,6 +7,7 @@ from jobstore.spec.foreign.shell_words import MAX_NESTING, Literal, Part, ShellE
 
 _SEPARATORS = ("\n", ";", "&")
 _CASE_ENDS = (";;", ";&", ";;&", "esac")
+_LONGEST_SUM = 50  # tokens
 
 
 @dataclass
@@ -110,6 +111,8 @@ class _Parser:
 
     def _compound(self) -> Node | None:
         line = self.left[-1].line
+        if arithmetic := self._arithmetic():
+            return arithmetic
         if opener := self._accept("{", "("):
             return Group(self._closed_block("}" if opener == "{" else ")"))
         if self._accept("if", "elif"):
@@ -133,6 +136,26 @@ class _Parser:
                     case.arms.append((self._until(")"), self.block(*_CASE_ENDS)))
             return case
         return self._function()
+
+    def _arithmetic(self) -> Simple | None:
+        """((…)), as the `let` that it equals."""
+        if [token.operator for token in self.left[-2:]] != ["(", "("]:
+            return None
+        ahead, opened = self.left[: -_LONGEST_SUM - 1 : -1], 0
+        for index, token in enumerate(ahead):
+            opened += {"(": 1, ")": -1}.get(token.operator, 0)
+            if index and opened == 1:
+                if [each.operator for each in ahead[index + 1 : index + 2]] != [")"]:
+                    return None
+                del self.left[-index - 2 :]
+                parts = [
+                    part for each in ahead[2:index] for part in each.parts or [Literal(each.operator, True)]
+                ]
+                line = ahead[0].line
+                return Simple(line, [Token(line, parts=[Literal("let", False)]), Token(line, parts=parts)])
+            if token.operator in _SEPARATORS:
+                break
+        return None
 
     def _function(self) -> Function | None:
         declared = len(self.left) > 2 and self._accept("function")

@@ -15,8 +15,14 @@ from jobstore.spec.foreign.shell_words import Computed, Literal, Part, ShellErro
 MAX_WORK = 4_000_000  # characters, where a command or a part of a word counts as STEP
 STEP = 20
 HOLE = re.compile("[\ud800-\udfff]")
+NEVER_RUN = "is not worked out, since the script is never run"
 _FIRST_HOLE, _HOLES = 0xD800, 2048
 _BLANKS = re.compile(r"[ \t\n]+")
+_CHANGE = re.compile(
+    r"(?<!\w)(?P<name>[A-Za-z_]\w{0,100}) {0,8}(?:(?P<step>\+\+|--)|(?P<by>[-+*/%&|^]|<<|>>)?=(?!=))"
+    r"|(?P<before>\+\+|--)(?P<after>[A-Za-z_]\w{0,100})",
+    re.ASCII,
+)
 _SUMS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -117,10 +123,9 @@ class Values:
         elif isinstance(part, Variable):
             items = self._of_variable(part)
         else:
-            text = self._sum(part.source[3:-2]) if part.source.startswith("$((") else self._output_of(part)
-            unknown = Hole(
-                self.written(part.source[:200]), "is not worked out, since the script is never run"
-            )
+            is_sum = part.source.startswith("$((")
+            text = self.calculate(part.source[3:-2]) if is_sum else self._output_of(part)
+            unknown = Hole(self.written(part.source[:200]), NEVER_RUN)
             items = [self.mark(unknown) if text is None else text]
         self.spend(STEP * (1 + len(items)) + sum(map(len, items)))
         return items
@@ -163,6 +168,27 @@ class Values:
             key = self._before_shifts("1" if name in "@*" else name)
             return [self.mark(Hole(f"${{{name}}}", "is not set", key, unset=True))]
         return [" ".join(items)] if "*" in (name, variable.index) else items
+
+    def calculate(self, source: str) -> str | None:
+        """A variable that it changes has its new value afterwards, or is a hole."""
+        self.spend(STEP * len(source))
+        changes = list(_CHANGE.finditer(source))
+        if not changes:
+            return self._sum(source)
+        first, value = changes[0], None
+        name, rest = first["name"] or first["after"], source[first.end() :]
+        if len(changes) == 1 and not source[: first.start()].strip():
+            if sign := first["step"] or first["before"]:
+                value = None if rest.strip() else self._sum(f"{name}{sign[0]}1")
+            else:
+                value = self._sum(f"{name}{first['by']}({rest})" if first["by"] else rest)
+        if value is None:
+            for change in changes:
+                self.forget(change["name"] or change["after"], NEVER_RUN)
+            return None
+        earlier = self._sum(name)
+        self.assign(name, [value])
+        return earlier if first["step"] else value
 
     def _sum(self, source: str) -> str | None:
         """Of whole numbers that are not negative, where Python's arithmetic is the shell's."""

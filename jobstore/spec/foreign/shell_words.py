@@ -186,9 +186,10 @@ class _Scanner:
     def _expansion(self, quoted: bool) -> Part:
         start = self.at
         if self.text[start] == "`":
-            if not self._take(_BACKTICKS):
-                raise _unclosed("`", self.line)
-            return Computed(self.text[start : self.at], quoted)
+            line = self.line
+            if not (found := self._take(_BACKTICKS)):
+                raise _unclosed("`", line)
+            return Computed(found[0], quoted, self._between_backticks(found[0][1:-1], line, quoted))
         if not quoted and self.text.startswith("$'", start):
             if not (found := self._take(_ANSI_STRING)):
                 raise _unclosed("'", self.line)
@@ -208,6 +209,13 @@ class _Scanner:
         if found := self._take(_NAME):
             return Variable(found[0], quoted)
         return Literal("" if not quoted and self.text.startswith('"', self.at) else "$", quoted)
+
+    def _between_backticks(self, text: str, line: int, quoted: bool) -> tuple[Token, ...]:
+        commands = re.sub(r'\\([$`\\"])' if quoted else r"\\([$`\\])", r"\1", text)
+        try:
+            return tuple(_Scanner(commands, line, self.depth).tokens())
+        except (ShellError, _CurlyQuote):  # a shell too minds these only if it comes to run them
+            return ()
 
 
 def _unclosed(opener: str, line: int) -> ShellError:

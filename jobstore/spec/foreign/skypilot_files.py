@@ -40,7 +40,7 @@ def _read_workdir(workdir: Key, reading: Reading) -> list[str]:
         return [f"{clone} && git checkout --quiet {shlex.quote(ref)} --" if ref else clone] if url else []
     if folder := _text(workdir, reading):
         reading.set("code", folder, workdir.place)
-        if not folder.startswith("/") and posixpath.normpath(folder) != ".":
+        if not folder.startswith(("/", "~")) and posixpath.normpath(folder) != ".":
             workdir.warn("This is looked for from the file's folder, not from where the command is run.")
     return []
 

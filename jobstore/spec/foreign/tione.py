@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from jobstore.spec.faults import excerpt, invalid
 from jobstore.spec.foreign.keys import Key, root_of
 from jobstore.spec.foreign.reading import JobFile, Place, Reading
-from jobstore.spec.scalars import as_text, shown
+from jobstore.spec.scalars import as_text, is_null, shown
 from jobstore.spec.section import as_one_of
 from jobstore.spec.yaml_reader import read_documents
 
@@ -32,16 +32,22 @@ _GPU_INSTANCES = {
     "TI.GN7.10XLARGE160.POST": (40, 2, "T4"),
     "TI.GN7.20XLARGE320.POST": (80, 4, "T4"),
 }
-_SOURCE_NAMES = ("Id", "Name", "Bucket", "VolumeId", "UUID")
+_SOURCE_NAMES = ("Id", "Name", "Bucket", "VolumeId", "UUID", "DataSourceId")
+_SOURCE_FOLDERS = ("Path", "Paths", "SubPath")
 
 
 def recognises(data: Mapping[str, object]) -> bool:
-    return "ResourceConfigInfos" in data
+    reply = data.get("Response", data)
+    return "ResourceConfigInfos" in data or (isinstance(reply, Mapping) and "TrainingTaskDetail" in reply)
 
 
 def read(text: str, reading: Reading) -> JobFile:
     roots = [root_of(document, reading) for document in read_documents(text, reading.filename)]
-    root = roots[reading.choose([root["Name"].read(as_text) for root in roots])]
+    tasks = [(root["Response"] or root)["TrainingTaskDetail"] or root for root in roots]
+    root = tasks[reading.choose([task["Name"].read(as_text) for task in tasks])]
+    for _, key in root.items():
+        if _is_blank(key.value):
+            key.skip()
     for name in ("Action", "Version"):  # of the API call
         root[name].skip()
     reading.set("name", root["Name"].text() or None, root["Name"].place)
@@ -59,13 +65,22 @@ def read(text: str, reading: Reading) -> JobFile:
         typed = {"default": value, "type": "str"} if isinstance(value, str) else {"default": value}
         reading.set(("parameters", name), typed, root["TuningParameters"].place)
     for variable in root["Envs"].each():
-        if named := variable["Name"].text():
+        if (named := variable["Name"].text()) and re.search(r"^\d|[.-]", named):
+            variable.warn(f"A shell cannot pass on the variable {excerpt(named)}, so it is not set.")
+        elif named:
             reading.set(("env", named), variable["Value"].script() or "", variable["Value"].place)
     for tag in root["Tags"].each():
         if label := "=".join(filter(None, (tag["TagKey"].text(), tag["TagValue"].text()))):
             reading.append("tags", label[:50], tag.place)
     root.warn_of_the_rest()
     return reading.finish("tione")
+
+
+def _is_blank(value: object) -> bool:
+    """The console and the SDKs write out the fields that were left empty."""
+    if isinstance(value, dict | list):
+        return all(map(_is_blank, value.values() if isinstance(value, dict) else value))
+    return value == "" or is_null(value)
 
 
 def _read_roles(root: Key, reading: Reading) -> None:
@@ -193,20 +208,27 @@ def _read_image(root: Key, reading: Reading) -> None:
 
 def _read_storage(root: Key, reading: Reading) -> None:
     reading.data["code"] = None
-    if package := root["CodePackagePath"]:
+    if not _is_blank((package := root["CodePackagePath"]).value):
         reading.set("code", ".")
         package.warn("The code is not fetched from COS: it is the folder of this file.", "Put it there.")
-    if root["Output"]:
+    if not _is_blank(root["Output"].value):
         root["Output"].warn("What the job writes to /opt/ml/output is kept with the run, not in COS.")
     root["DataSource"].skip()  # repeats each item's type
+    folders: dict[str, str] = {}  # of its source, by the name that a mount has taken
     for item in root["DataConfigs"].each():
         kind, path = (item["DataSourceType"].text() or "data").upper(), item["MappingPath"].text()
-        sources = [source for name, source in item.items() if name.endswith("Source") and source]
+        for blank in (key for _, key in item.items() if _is_blank(key.value)):
+            blank.skip()
+        sources = [key for name, key in item.items() if name.endswith("Source") and not _is_blank(key.value)]
         names = [source[name].text() for source in sources for name in _SOURCE_NAMES]
         if not path:
             item.warn("It has no MappingPath, so nothing is mounted.")
             continue
         name = next(filter(None, names), path.rstrip("/").rpartition("/")[2])
+        parts = (key.text() for source in sources for part in _SOURCE_FOLDERS for key in source[part].each())
+        folder = " ".join(part.strip("/") for part in parts if part)
+        if folders.setdefault(name, folder) != folder:  # a mount is whole, so it cannot stand for both
+            name = "-".join([name, *(re.findall(r"\w+", folder) or ["root"])])[:200]
         # TI-ONE copies these into the container; the others are file systems.
         noun = "dataset" if kind in ("DATASET", "COS") else "workspace"
         read_only = bool(item["ReadOnly"].flag()) or noun == "dataset"

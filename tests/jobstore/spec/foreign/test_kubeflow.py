@@ -213,3 +213,21 @@ def test_an_invalid_job_is_refused_with_its_cause(roles, cause):
     with pytest.raises(Refused) as caught:
         read(job(**roles))
     assert cause in caught.value.problems[0].message
+
+
+def test_launch_waits_for_what_envsubst_would_put_in_arguments_and_variables():
+    env = [{"name": "DATA", "value": "/data/${SET}"}, {"name": "PATH", "value": "/opt/bin:$PATH"}]
+    manifest = job(Worker=role(args=["--rate=$RATE", "$DATA", "$x"], env=env))
+    file = read(manifest)
+    assert [entry.split(": ")[1].split()[0] for entry in file.spec.unfinished] == ["${SET}", "$RATE"]
+    assert sum("No shell expands" in warning for warning in file.warnings) == 2
+    spec = read(manifest, variables={"SET": "dens", "RATE": "$RATE"}).spec
+    assert (spec.env["DATA"], spec.unfinished) == ("/data/dens", ())
+    assert spec.command == "go '--rate=$RATE' '$DATA' '$x'"
+
+
+def test_a_credential_left_for_envsubst_is_the_projects_secret():
+    manifest = job(Worker=role(env=[{"name": "HF_TOKEN", "value": "${MY_TOKEN}"}]))
+    file = read(manifest)
+    assert (file.spec.secrets, file.spec.env, file.secrets) == (("HF_TOKEN",), {}, {})
+    assert read(manifest, variables={"MY_TOKEN": "open-sesame"}).secrets == {"HF_TOKEN": "open-sesame"}

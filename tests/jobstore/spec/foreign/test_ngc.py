@@ -206,3 +206,29 @@ def test_no_script_crashes_the_reader():
         except Refused as refused:
             assert all(str(problem).encode() for problem in refused.problems)
     assert read_well > 40
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"id=`{JOB} -c 'python owls.py' | grep Id`",
+        f"NGC_BIN=~/bin/ngc\n$NGC_BIN {JOB[4:]} -c 'python owls.py'",
+        f"""ngc=/opt/ngc\nid=$("${{ngc}}" {JOB[4:]} -c 'python owls.py')""",
+        f"""ngc --org "${{ORG}}" {JOB[4:]} -c 'python owls.py'""",
+    ],
+)
+def test_a_job_is_found_however_the_program_is_called(text):
+    assert read(text).spec == read(f"{JOB} -c 'python owls.py'").spec
+
+
+def test_a_time_stamp_in_the_name_does_not_hold_up_the_launch():
+    text = "NAME=owls-$(date +%s)\n" + JOB.replace("-n owls", '-n "$NAME"') + " -c go"
+    file = read(text)
+    assert (file.spec.name, file.spec.unfinished) == ("owls", ())
+    assert any("-n: The script is never run" in warning for warning in file.warnings)
+    assert read(text, variables={"NAME": "owls-7"}).spec.name == "owls-7"
+
+
+def test_a_datasets_id_written_with_a_point_is_the_same_id():
+    body = {"aceInstance": "cpu.x86.tiny", "datasetMounts": [{"id": 77.0, "containerMountPoint": "/data"}]}
+    assert read(json.dumps(body)).spec.mounts[0].dataset == "77"

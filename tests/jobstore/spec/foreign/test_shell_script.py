@@ -84,6 +84,10 @@ def test_words_are_split_and_expanded_as_bash_does():
         '[ -n "$U" ] && g=1 || g=2; [ 3 -gt 2 ] || g=4; : ${h:=7}; show $g $h',
         "m=b; case $m in\n a) g=1;;\n b|c) g=2 ;;\n *) g=3;;\nesac; show $g",
         'go() {\n local n=$1; shift; show "$n" "$@" $#\n}\nfunction two { go a "b c"; go d; }\ntwo',
+        "n=3; ((n++)); ((++n)); (( n += 2 )); ((m = (n + 1) * 2)); let n--; let 'k = n * m'; show $n $m $k",
+        "n=3; show $((n++)) $n $((--n)) $((n *= 1 + 1)) $n; ((n == 6)); (( n <= 9 )); show $n",
+        "( (show a); show b )",
+        r"""a=`echo 'x  y' \\$B`; b="`echo \"p  q\"`"; show "$a" "$b" `echo c d`""",
         "g=1; while [[ $# -gt 0 ]]; do g=2; shift; done; for x in only; do show $g $x 2>&1; done",
     ],
 )
@@ -96,6 +100,13 @@ def test_what_only_running_would_tell_stays_open_until_supplied():
     text += "for n in 1 2; do s+=$n; show $n; done; show $d $g $s $1"
     assert by_us(text) == [["${n}"], ["$(date)", "${g}", "${s}", "${1}"]]
     assert by_us(text, d="D", g="G", n="N", s="S", **{"1": "P"}) == [["N"], ["D", "G", "S", "P"]]
+
+
+@pytest.mark.parametrize(
+    "change", ["((n <<= 1))", "((n += U))", "let n++,m++", "printf -v n %03d 7", "((n -= 9))"]
+)
+def test_a_variable_that_was_changed_in_an_unknown_way_does_not_keep_its_old_value(change):
+    assert by_us(f"n=3; {change}; show $n") == [["${n}"]]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from jobstore.spec import read_job_file
@@ -157,3 +159,14 @@ def test_one_task_of_a_pipeline_must_be_chosen():
 )
 def test_what_is_no_batch_job_is_refused_by_its_key(text, field):
     assert [problem.field for problem in problems_of(read_job_file, f"run: x\n{text}")] == [field]
+
+
+def test_a_placeholder_in_a_comment_does_not_hold_up_the_launch():
+    script = "# sky launch --env MODEL=<model>\ngo  # or go <size>\necho ' # <left>' $# <count>\n"
+    file = read(f"run: {json.dumps(script)}")
+    assert [entry.split()[1] for entry in file.spec.unfinished] == ["<left>", "<count>"]
+    assert file.spec.command == script
+
+
+def test_a_workdir_under_home_is_not_said_to_be_relative():
+    assert read("workdir: ~/moss\nrun: go").warnings == ()

@@ -95,3 +95,48 @@ def test_what_cannot_be_read_is_refused_by_its_key(keys):
     with pytest.raises(Refused) as caught:
         read(**keys)
     assert caught.value.problems[0].field.startswith(*keys)
+
+
+def test_fields_that_were_left_empty_change_nothing():
+    nowhere = {"Bucket": "", "Region": "", "Paths": []}
+    data = {"MappingPath": "/data", "DataSourceType": "CFS", "CFSSource": {"Id": "cfs-1"}}
+    full = read(
+        CodePackagePath=nowhere, Output=nowhere, VpcId="", DataConfigs=[{"COSSource": nowhere, **data}]
+    )
+    assert full == read(DataConfigs=[data])
+
+
+def test_two_folders_of_one_bucket_do_not_become_the_same_dataset():
+    def config(path, folder):
+        return {
+            "MappingPath": path,
+            "DataSourceType": "COS",
+            "COSSource": {"Bucket": "rice", "Paths": [folder]},
+        }
+
+    shared = {"MappingPath": "/d", "PublicDataSource": {"DataSourceId": "dsrc-1"}}
+    file = read(
+        DataConfigs=[config("/a", "train/"), config("/b", "sets/val/"), config("/c", "train"), shared]
+    )
+    names = [mount.dataset or mount.workspace for mount in file.spec.mounts]
+    assert names == ["rice", "rice-sets-val", "rice", "dsrc-1"]
+
+
+def test_a_described_task_reads_as_its_request():
+    task = {
+        "Name": "稻田",
+        "ResourceConfigInfos": [{"Role": "WORKER"}],
+        "StartCmdInfo": {"StartCmd": "go $RANK"},
+    }
+    reply = {"Response": {"TrainingTaskDetail": task, "RequestId": "1"}}
+    assert (
+        read_job_file(json.dumps(reply)).spec
+        == read_job_file(json.dumps(reply["Response"])).spec
+        == read().spec
+    )
+
+
+def test_a_variable_that_no_shell_could_pass_on_is_a_warning():
+    file = read(Envs=[{"Name": "log.level", "Value": "1"}])
+    assert file.spec.env == {}
+    assert "log.level" in file.warnings[0]
