@@ -91,6 +91,6 @@ def test_an_elastic_job_without_a_master_has_a_rendezvous_and_no_rank():
 def test_a_variable_can_take_the_jobs_name_from_its_label():
     label = "metadata.labels['training.kubeflow.org/job-name']"
     text = manifest("PyTorchJob", {"Master": 1}, "echo $POD").replace("metadata.name", label)
-    spec, setup = read_job_file(text).spec, setup_of(text, 0)
-    ran = subprocess.run(["sh", "-c", spec.command], env=setup.env, capture_output=True, text=True)
+    spec, (env, _) = read_job_file(text).spec, setup_of(text, 0)
+    ran = subprocess.run(["sh", "-c", spec.command], env=env, capture_output=True, text=True)
     assert (ran.stdout, spec.unfinished) == ("fox\n", ())
