@@ -26,6 +26,10 @@ _COMMON_KEYS = {"name", "description", "bootstrap", "image", "resources", "env",
 _OUR_KEYS = JobSpec.model_fields.keys() - _COMMON_KEYS
 _FEDML_KEYS = {"job", "server_job", "job_args", "computing"}
 _OUR_COMMAND = re.compile(r"^(command|roles|platform) *:", re.MULTILINE)
+_WRAPPERS = {
+    r"(?=.*<<)(cat|kubectl|oc) ": "Keep only the manifest: remove this line and the one that ends it.",
+    r"tccli +tione ": "Give the request as JSON, as tccli's --cli-input-json takes it.",
+}
 
 
 def reader_of(text: str, filename: str) -> Reader | None:
@@ -36,6 +40,7 @@ def reader_of(text: str, filename: str) -> Reader | None:
     except Refused:
         if script and not _OUR_COMMAND.search(text):
             return script
+        _refuse_a_wrapper(text, filename)
         raise
     for reader in _READERS:
         if any(reader.recognises(each.data) and not _is_native(each.data) for each in documents):
@@ -46,6 +51,16 @@ def reader_of(text: str, filename: str) -> Reader | None:
         raise Refused(last.locate([Fault(message, "It reads TFJob, PyTorchJob and MPIJob.", ("kind",))]))
     # A line of a script can pass for a key and its value.
     return None if last.data.keys() & JobSpec.model_fields.keys() else script
+
+
+def _refuse_a_wrapper(text: str, filename: str) -> None:
+    """Guides show a job inside the command that submits it."""
+    lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), 1))
+    number, first = next((each for each in lines if each[1][:1] not in ("", "#")), (1, ""))
+    for pattern, cure in _WRAPPERS.items():
+        if re.match(pattern, first.removeprefix("$ ")):
+            problem = Fault("This is a shell command, not a job file.", cure).problem(filename, number)
+            raise Refused([problem]) from None
 
 
 def _is_native(data: Mapping[str, object]) -> bool:

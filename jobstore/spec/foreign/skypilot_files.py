@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from itertools import chain, count
 
 from jobstore.spec.credentials import names_a_credential
 from jobstore.spec.foreign.keys import Key
@@ -14,19 +15,35 @@ _LONGEST_PATH = 1000
 _MAX_FILE_MOUNTS = 100
 
 
+class Sources:
+    """Names each after its last part. Two that end alike, as `s3://a/data` and `s3://b/data`, stay two."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def name_of(self, source: str) -> str:
+        source = posixpath.normpath(source)
+        if source not in self._names:
+            words = re.findall(r"[a-z0-9]+", source.rpartition("/")[2].lower())
+            name = "-".join(words)[:56].strip("-") or "files"
+            candidates = chain([name], (f"{name}-{number}" for number in count(2)))
+            self._names[source] = next(each for each in candidates if each not in self._names.values())
+        return self._names[source]
+
+
 def read_files(root: Key, reading: Reading) -> list[str]:
     """Returns the commands that must run before `setup`."""
     for key in (root["file_mounts"], root["volumes"]):
         if len(key.items()) > _MAX_FILE_MOUNTS:
             reading.stop(key.place, f"There are more than {_MAX_FILE_MOUNTS}.", "Mount whole folders.")
-    steps = _read_workdir(root["workdir"], reading)
+    steps, sources = _read_workdir(root["workdir"], reading), Sources()
     for target, key in root["file_mounts"].items():
         if path := _expanded(target, key, reading):
-            steps += _read_mount(path, key, reading)
+            steps += _read_mount(path, key, sources, reading)
     for target, key in root["volumes"].items():
         name = _text(key["name"] if isinstance(key.value, dict) else key, reading)
         if path := _expanded(target, key, reading):
-            steps += _mount("workspace", name or path, path, key, reading)
+            steps += _mount("workspace", sources.name_of(name or path), path, key, reading)
     return steps
 
 
@@ -45,10 +62,10 @@ def _read_workdir(workdir: Key, reading: Reading) -> list[str]:
     return []
 
 
-def _read_mount(path: str, key: Key, reading: Reading) -> list[str]:
+def _read_mount(path: str, key: Key, sources: Sources, reading: Reading) -> list[str]:
     if isinstance(key.value, dict):
-        sources = [_text(each, reading) for each in key["source"].each()]
-        name = _text(key["name"], reading) or next(iter(sources), None) or path
+        listed = [_text(each, reading) for each in key["source"].each()]
+        name = sources.name_of(_text(key["name"], reading) or next(iter(listed), None) or path)
         copied = (_text(key["mode"], reading) or "").upper() == "COPY"
         return _mount("dataset" if copied else "workspace", name, path, key, reading)
     if not (source := _text(key, reading)):
@@ -60,7 +77,7 @@ def _read_mount(path: str, key: Key, reading: Reading) -> list[str]:
     if source.startswith("~/."):  # such as ~/.netrc, which does not belong in a dataset
         key.warn("Files of your home folder are not sent.", "Pass a credential as a secret.")
         return []
-    return _mount("dataset", source, path, key, reading)
+    return _mount("dataset", sources.name_of(source), path, key, reading)
 
 
 def _inside_code(source: str, code: str | None) -> str | None:
@@ -83,9 +100,7 @@ def _with_parent(path: str) -> str:
     return f"mkdir -p {_in_shell(posixpath.dirname(path.rstrip('/')))}"
 
 
-def _mount(kind: str, source: str, path: str, key: Key, reading: Reading) -> list[str]:
-    last = source.rstrip("/").rpartition("/")[2]
-    name = "-".join(re.findall(r"[a-z0-9]+", last.lower()))[:60].strip("-") or "files"
+def _mount(kind: str, name: str, path: str, key: Key, reading: Reading) -> list[str]:
     key.warn(f"This becomes the {kind} {name}, which Runyard does not fill.", "Create it with these files.")
     if path.startswith("/"):
         reading.append("mounts", {kind: name, "path": path}, key.place)

@@ -231,3 +231,11 @@ def test_a_credential_left_for_envsubst_is_the_projects_secret():
     file = read(manifest)
     assert (file.spec.secrets, file.spec.env, file.secrets) == (("HF_TOKEN",), {}, {})
     assert read(manifest, variables={"MY_TOKEN": "open-sesame"}).secrets == {"HF_TOKEN": "open-sesame"}
+
+
+@pytest.mark.parametrize("opener", ["kubectl apply -f - <<EOF", "$ cat << 'EOF' | kubectl create -f -"])
+def test_a_manifest_pasted_with_its_command_is_refused_by_that_cause(opener):
+    with pytest.raises(Refused) as caught:
+        read_job_file(f"# Train\n{opener}\napiVersion: kubeflow.org/v1\nkind: TFJob\nEOF\n")
+    (problem,) = caught.value.problems
+    assert (problem.line, problem.message) == (2, "This is a shell command, not a job file.")

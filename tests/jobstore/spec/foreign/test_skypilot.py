@@ -170,3 +170,8 @@ def test_a_placeholder_in_a_comment_does_not_hold_up_the_launch():
 
 def test_a_workdir_under_home_is_not_said_to_be_relative():
     assert read("workdir: ~/moss\nrun: go").warnings == ()
+
+
+def test_two_sources_that_end_alike_do_not_become_the_same_dataset():
+    file = read("run: go\nfile_mounts: {/a: s3://wet/data, /b: s3://dry/data, /c: s3://wet/data/}")
+    assert [mount.dataset for mount in file.spec.mounts] == ["data", "data-2", "data"]

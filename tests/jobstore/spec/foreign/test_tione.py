@@ -140,3 +140,9 @@ def test_a_variable_that_no_shell_could_pass_on_is_a_warning():
     file = read(Envs=[{"Name": "log.level", "Value": "1"}])
     assert file.spec.env == {}
     assert "log.level" in file.warnings[0]
+
+
+def test_a_command_line_is_told_to_come_as_json():
+    with pytest.raises(Refused) as caught:
+        read_job_file("tccli tione CreateTrainingTask --cli-unfold-argument \\\n  --Name rice\n")
+    assert "as JSON" in caught.value.problems[0].cure
