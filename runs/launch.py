@@ -15,6 +15,7 @@ from jobstore.versions import save_version
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.states import record
 from runs.models import DeletedNumber, Event, Run, State, Tracking
+from runs.parameters import record_parameters
 from runs.preview import preview_launch
 from storage.manifest import FileEntry
 
@@ -77,6 +78,7 @@ def launch(
             request_digest=idempotency.request_digest,
         )
         Tracking.objects.create(run=run)
+        record_parameters(run, run.parameters)
         message = f"{actor} launched it in the group {preview.group.name}."
         record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
         enqueue(run)
@@ -86,7 +88,12 @@ def launch(
 def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = None) -> Run:
     """With the same code, values and group."""
     return launch(
-        run.project, run.version, run.spec, actor=actor, group=run.group.name, idempotency=idempotency
+        run.project,
+        run.launched_version,
+        run.spec,
+        actor=actor,
+        group=run.launched_group.name,
+        idempotency=idempotency,
     )
 
 

@@ -1,6 +1,9 @@
+from collections.abc import Sequence
+
 from django.db.models import Q, QuerySet
 
 from accounts.access import find
+from accounts.errors import NotFound
 from accounts.models import User
 from runs.models import Run
 
@@ -12,6 +15,14 @@ def visible_runs(user: User) -> QuerySet[Run]:
 
 def find_run(user: User, run_id: str) -> Run:
     return find(visible_runs(user), "run", pk=run_id)
+
+
+def find_run_ids(user: User, run_ids: Sequence[str]) -> list[str]:
+    """Without repeats, if the user can see them all."""
+    visible = set(Run.objects.visible_to(user).filter(pk__in=run_ids).values_list("pk", flat=True))
+    if missing := [run_id for run_id in run_ids if run_id not in visible]:
+        raise NotFound.because(f"There is no run {missing[0]}, or you cannot see it.", field="run")
+    return list(dict.fromkeys(run_ids))
 
 
 def matching(runs: QuerySet[Run], search: str) -> QuerySet[Run]:

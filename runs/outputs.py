@@ -14,6 +14,7 @@ from storage.blobs import require_blobs
 from storage.manifest import FileEntry, check_paths
 
 MAX_OUTPUT_FILES = 200_000
+FOLDERS = ("output/", "model/", "samples/")
 
 
 def outputs_under(run: Run, folder: str) -> QuerySet[OutputFile]:
@@ -30,8 +31,8 @@ def outputs_under(run: Run, folder: str) -> QuerySet[OutputFile]:
 def record_outputs(replica: Replica, files: list[FileEntry], removed: list[str]) -> None:
     run = replica.attempt.run
     check_paths(files)
-    if strays := [file.path for file in files if not file.path.startswith(("output/", "model/"))]:
-        raise Refused.because(f"{strays[0]} is in neither output/ nor model/.", field="files")
+    if strays := [file.path for file in files if not file.path.startswith(FOLDERS)]:
+        raise Refused.because(f"{strays[0]} is in none of {', '.join(FOLDERS)}.", field="files")
     require_blobs(run.project.organization_id, files)
     prefix, now = _prefix(run, replica.name), timezone.now()
     run.outputs.filter(path__in=[prefix + path for path in removed]).delete()

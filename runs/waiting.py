@@ -59,8 +59,8 @@ class Waits:
 
     def of(self, run: Run) -> Waiting | None:
         if run.state == State.QUEUED and run.waiting:
-            if run.group_id not in self._by_group:
-                self._by_group[run.group_id] = waits_in(run.group_id)
-            if wait := self._by_group[run.group_id].get(run.pk):
+            if run.launched_group_id not in self._by_group:
+                self._by_group[run.launched_group_id] = waits_in(run.launched_group_id)
+            if wait := self._by_group[run.launched_group_id].get(run.pk):
                 return Waiting.of(wait)
         return Waiting(run.waiting) if run.waiting else None

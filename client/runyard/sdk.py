@@ -4,21 +4,35 @@ from __future__ import annotations
 
 import os
 import sys
-import time
-from _thread import RLock
 from collections.abc import Iterator, Mapping
 
-from runyard.records import MAX_KEY_CHARS, SPOOL_VARIABLE, encode_records, is_valid_key
+from runyard.records import MAX_KEY_CHARS, SPOOL_VARIABLE, is_valid_key
+from runyard.segments import Segments
 
 TYPE_CHECKING = False  # Importing `typing` would cost more than the rest of this module.
 if TYPE_CHECKING:
     from typing import Any, SupportsIndex
 
-SEGMENT_BYTES = 1 << 20  # The agent frees the spool one segment at a time.
 MAX_WARNINGS = 1000
 
-_spool = os.environ.get(SPOOL_VARIABLE)
+segments: Segments | None = None  # None outside a run
 _warned: set[str] = set()
+
+
+class Sample:
+    """A value that is stored as a file, such as an image."""
+
+    def save(self, key: str, step: int, position: int) -> None:
+        """`position` is its place in a list of samples under one key."""
+        raise NotImplementedError
+
+
+def record_in(spool: str | None) -> None:
+    """From now on, or with None no longer."""
+    global segments
+    before, segments = segments, Segments(spool) if spool else None
+    if before:
+        before.close()
 
 
 def log(values: Mapping[str, Any], step: SupportsIndex | None = None) -> None:
@@ -27,41 +41,60 @@ def log(values: Mapping[str, Any], step: SupportsIndex | None = None) -> None:
     Nested mappings are flattened with "/". What is not a number is skipped with a warning.
     This never raises, never touches the network, and does nothing outside a run.
     """
-    if not _spool:
+    writer = segments
+    if writer is None:
         return
     try:
+        is_plain = type(values) is dict and (step is None or type(step) is int)
+        if is_plain and writer.append_like_before(values, step):  # type: ignore[arg-type]
+            return
         if not isinstance(values, Mapping):
-            _warn_once("values", f'log takes a mapping such as {{"loss": 0.3}}, not {type(values).__name__}')
+            warn_once("values", f'log takes a mapping such as {{"loss": 0.3}}, not {type(values).__name__}')
             return
         whole_step = None if step is None else _whole_number(step)
         if step is not None and whole_step is None:
-            _warn_once("step", f"skipped a call to log: its step {step!r:.60} is not a 64-bit whole number")
+            warn_once("step", f"skipped a call to log: its step {step!r:.60} is not a 64-bit whole number")
             return
         keys: list[str] = []
         numbers: list[float] = []
-        _flatten(values, "", keys, numbers, (id(values),))
-        _segments.append(_spool, keys, numbers, whole_step)
+        samples: list[tuple[str, int, Sample]] = []
+        _flatten(values, "", keys, numbers, samples, (id(values),))
+        whole_step = writer.append(keys, numbers, whole_step)
+        for key, position, sample in samples:
+            try:
+                sample.save(key, whole_step, position)
+            except Exception as error:
+                warn_once(f"value {key}", f"skipped {key!r}: {error}")
     except Exception as error:
-        _warn_once("spool", f"some points could not be recorded: {error}")
+        warn_once("spool", f"some points could not be recorded: {error}")
 
 
 def _flatten(
-    values: Mapping[str, Any], prefix: str, keys: list[str], numbers: list[float], parents: tuple[int, ...]
+    values: Mapping[str, Any],
+    prefix: str,
+    keys: list[str],
+    numbers: list[float],
+    samples: list[tuple[str, int, Sample]],
+    parents: tuple[int, ...],
 ) -> None:
     for name, value in values.items():
         if not (isinstance(name, str) and name and is_valid_key(prefix + name)):
             rule = f"a key is text of 1 to {MAX_KEY_CHARS} characters, with no control characters"
-            _warn_once(f"key {prefix}{name!r}", f"skipped the key {prefix}{name!r:.80}: {rule}")
+            warn_once(f"key {prefix}{name!r}", f"skipped the key {prefix}{name!r:.80}: {rule}")
             continue
         key = prefix + name
         if type(value) is not float:
             if isinstance(value, Mapping) and id(value) not in parents:
-                _flatten(value, key + "/", keys, numbers, (*parents, id(value)))
+                _flatten(value, key + "/", keys, numbers, samples, (*parents, id(value)))
+                continue
+            listed = value if isinstance(value, (list, tuple)) else (value,)
+            if listed and all(isinstance(each, Sample) for each in listed):
+                samples += [(key, position, each) for position, each in enumerate(listed)]
                 continue
             try:
                 value = _number(value)
             except Exception:
-                _warn_once(f"value {key}", f"skipped {key!r}: this {type(value).__name__} is not one number")
+                warn_once(f"value {key}", f"skipped {key!r}: this {type(value).__name__} is not one number")
                 continue
         keys.append(key)
         numbers.append(value)
@@ -88,7 +121,7 @@ def _whole_number(step: Any) -> int | None:
         return None
 
 
-def _warn_once(subject: str, message: str) -> None:
+def warn_once(subject: str, message: str) -> None:
     if subject in _warned or len(_warned) >= MAX_WARNINGS:
         return
     _warned.add(subject)
@@ -98,52 +131,14 @@ def _warn_once(subject: str, message: str) -> None:
         return
 
 
-class _Segments:
-    """This process's files in the spool, written one after another."""
-
-    def __init__(self) -> None:
-        self._lock = RLock()  # Reentrant, because a signal handler may log.
-        self._descriptor: int | None = None
-        self._size = 0
-        self._last_step = -1
-
-    def append(self, spool: str, keys: list[str], numbers: list[float], step: int | None) -> None:
-        with self._lock:
-            self._last_step = step = self._last_step + 1 if step is None else step
-            if not keys:
-                return
-            records = encode_records(keys, numbers, step, time.time_ns() // 1_000_000)
-            descriptor = self._open(spool) if self._descriptor is None else self._descriptor
-            written = os.write(descriptor, records)
-            self._size += written
-            if written < len(records):
-                self._close()  # Nothing may follow a torn record.
-                raise OSError("the disk is full")
-            if self._size >= SEGMENT_BYTES:
-                self._close()
-
-    def leave_to_parent(self) -> None:
-        self._lock = RLock()
-        self._close()
-
-    def _open(self, spool: str) -> int:
-        import fcntl  # Absent on Windows, where a script must still be able to import this module.
-
-        path = os.path.join(spool, f"{time.monotonic_ns():020d}-{os.getpid()}")
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o644)
-        self._size = 0
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-        return self._descriptor
-
-    def _close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            os.close(descriptor)
+def _after_fork() -> None:
+    if segments:
+        segments.leave_to_parent()
 
 
-_segments = _Segments()
-if _spool:
-    os.register_at_fork(after_in_child=_segments.leave_to_parent)
+record_in(os.environ.get(SPOOL_VARIABLE))
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class Parameters(Mapping):
@@ -199,7 +194,7 @@ def _read_parameters() -> dict[str, Any]:
         with open(path, encoding="utf-8") as file:
             return dict(json.load(file))
     except (OSError, TypeError, ValueError) as error:
-        _warn_once("parameters", f"the parameters in {path} could not be read: {error}")
+        warn_once("parameters", f"the parameters in {path} could not be read: {error}")
         return {}
 
 

@@ -1,5 +1,4 @@
 import csv
-import re
 from typing import Any
 
 from django.conf import settings
@@ -12,12 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.api.base import ApiView
+from accounts.api.sheets import CSV_START, CSV_TYPE, GivesCsv, as_cell
 from compute.usage import By, Report, Subject, Tally, rounded, usage_report
 
 DAY_ERRORS: dict[str, Any] = {"invalid": "This is not a date. Write it as 2030-01-31."}
-
-# What a spreadsheet would run as a formula, or read as a number (the tag 007, or 1e-3).
-_NOT_TEXT = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r\n]|\s*\.?\d[-+\d\s.,:/%eE]*$")
 
 
 def _decimal(**options: Any) -> serializers.DecimalField:
@@ -101,11 +98,7 @@ class Usage(UsageView):
         )
 
 
-class UsageFile(UsageView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """`Accept: text/csv` is welcome, though errors are JSON."""
-        return super().perform_content_negotiation(request, force=True)
-
+class UsageFile(GivesCsv, UsageView):
     @extend_schema(
         operation_id="usage_csv",
         parameters=[UsageQuerySerializer],
@@ -114,7 +107,7 @@ class UsageFile(UsageView):
     def get(self, request: Request) -> HttpResponse:
         """The same as `/usage`, for a spreadsheet. The last row is the total."""
         report = self.report()
-        response = HttpResponse("\ufeff", content_type="text/csv; charset=utf-8")  # Excel needs the mark
+        response = HttpResponse(CSV_START, content_type=CSV_TYPE)
         name = f"usage-by-{report.by}-{report.first_day}-to-{report.last_day}.csv"
         response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
         about = ["project", "id"] if report.by == By.RUN else []
@@ -123,7 +116,7 @@ class UsageFile(UsageView):
         sheet.writerow([report.by, *about, *_figures(report.total), "currency", "from", "to"])
         shared = (settings.CURRENCY, report.first_day, report.last_day)
         for subject, tally in [*report.rows, (Subject(None, "Total"), report.total)]:
-            texts = [_as_text(getattr(subject, field) or "") for field in ("name", *about)]
+            texts = [as_cell(getattr(subject, field) or "") for field in ("name", *about)]
             sheet.writerow([*texts, *_figures(tally).values(), *shared])
         return response
 
@@ -136,7 +129,3 @@ def _figures(tally: Tally) -> dict[str, Any]:
         "runs": tally.runs,
         "cost": None if cost is None else str(rounded(cost)),
     }
-
-
-def _as_text(text: str) -> str:
-    return f"'{text}" if _NOT_TEXT.match(text) else text

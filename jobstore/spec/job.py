@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing
 from jobstore.spec.mounts import Mount, MountPath, consistent_mounts
+from jobstore.spec.panels import Panel, Panels
 from jobstore.spec.parameters import Parameter, ParameterName, with_values
+from jobstore.spec.patterns import MetricPatterns
 from jobstore.spec.roles import MAX_REPLICAS, DeclaredRole, Replicas, Resources, Role, RoleName, Script
 from jobstore.spec.runtime import (
     MinSlice,
@@ -112,6 +114,13 @@ class JobSpec(Section):
     )
     tags: Annotated[tuple[Annotated[str, line(50)], ...], list_of_at_most(32), WITHOUT_REPEATS] = Field(
         default=(), description="Labels to find the job and its runs by."
+    )
+    panels: Panels = Field(default=(), description="The panels that a run's Metrics tab opens with.")
+    metric_patterns: MetricPatterns = Field(
+        default=None, description="Regular expressions that find numbers in the log, in place of the default."
+    )
+    log_destinations: Annotated[tuple[Annotated[str, line(63)], ...], list_of_at_most(8), WITHOUT_REPEATS] = (
+        Field(default=(), description="The project's destinations to which its runs also ship their log.")
     )
     max_price_per_hour: Price | None = Field(
         default=None, description="A launch that would cost more, for all replicas together, is refused."
@@ -251,7 +260,7 @@ def _blanks_as_none(fields: Mapping[str, object]) -> dict[str, object]:
 
 
 def _written(value: object) -> object:
-    if isinstance(value, Resources | DeclaredRole | Parameter | Mount):
+    if isinstance(value, Resources | DeclaredRole | Parameter | Mount | Panel):
         return value.to_data()
     if isinstance(value, dict):
         return {key: _written(item) for key, item in value.items()}

@@ -27,6 +27,7 @@ TRANSFER_ROUTES = {
     "api-review-file",
     "api-run-code-file",
     "api-run-log-file",
+    "api-run-metric-file",
     "api-run-output",
     "api-run-output-archive",
     "api-template-file",

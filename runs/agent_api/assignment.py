@@ -24,7 +24,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
     # A signal that comes before the agent can hear it is lost, and a backend may send only one.
     if attempt.outcome:
         raise Conflict.because("The run is being stopped.")
-    backend = backend_for(run.group.cluster)
+    backend = backend_for(run.launched_group.cluster)
     spec, roles = run.spec, run.spec.resolved_roles()
     secrets = reveal_secrets(run.project, spec.secrets)
     if gone := [name for name in spec.secrets if name not in secrets]:
@@ -51,13 +51,13 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "secrets": secrets,
         "parameters": run.parameters,
         "stop_grace": spec.stop_grace,
-        "has_code": bool(run.version.snapshot.manifest),
+        "has_code": bool(run.launched_version.snapshot.manifest),
         "restore": [asdict(file) for file in outputs_to_restore(replica)],
     }
 
 
 def _code_text(run: Run, path: str) -> str | None:
-    snapshot = run.version.snapshot
+    snapshot = run.launched_version.snapshot
     file = next((file for file in snapshot.files if file.path == path), None)
     return text_of(snapshot.organization_id, file) if file else None
 

@@ -14,11 +14,16 @@ from runs.metrics.points import unpack_batch
 from runs.metrics.tail import append_batch
 from runs.models import Event, Packages, Replica, Tracking
 from runs.nudges import wake
+from runs.rows import insert_rows, update_rows
 from runyard.agent.wire import split_batch
 
 MAX_WARNINGS = 200  # for each run
 MAX_MESSAGE_CHARS = 1000
 MAX_PACKAGES = 5000
+_REPLICA_FIELDS = (
+    *("role", "index", "last_batch", "phase", "finished_ms", "exit_report"),
+    *("attempt__run_id", "attempt__number"),
+)
 
 
 class PhaseBegan(BaseModel):
@@ -76,38 +81,54 @@ def read_batch(replica_id: str, body: bytes) -> Batch:
     return Batch(replica_id, header["seq"], keys, count, columns, header["logs"], header["live"], events)
 
 
-def lock_for(batches: list[Batch]) -> None:
-    """Before storing several in one transaction: in one order, or two webs would wait for each other."""
-    replicas = Replica.objects.filter(pk__in=[batch.replica_id for batch in batches])
-    locked = replicas.select_for_update(of=["self"], no_key=True).order_by("attempt_id", "rank")
-    run_ids = [replica.attempt.run_id for replica in locked.select_related("attempt")]
-    trackings = Tracking.objects.filter(pk__in=run_ids)
-    list(trackings.select_for_update(no_key=True).order_by("pk"))
-
-
 def store_batch(batch: Batch) -> None:
     """In a transaction. A refusal comes before any write."""
-    replicas = live_replicas().select_related("attempt").select_for_update(of=["self"], no_key=True)
-    replica = replicas.filter(pk=batch.replica_id).first()
-    if replica is None:
-        raise refusal()
-    if batch.sequence <= replica.last_batch:
-        return
-    if batch.sequence > replica.last_batch + 1:
-        raise Conflict.because(f"Batch {replica.last_batch + 1} is next.")
+    if refused := store_batches([batch])[0]:
+        raise refused
 
-    if batch.lines or batch.count:
-        tracking = Tracking.objects.select_for_update(no_key=True).get(pk=replica.attempt.run_id)
+
+def store_batches(batches: list[Batch]) -> list[Refused | None]:
+    """In a transaction, and with as many queries for hundreds as for one. Gives each one's refusal."""
+    # Locked in one order, or two webs would wait for each other.
+    live = live_replicas().filter(pk__in={batch.replica_id for batch in batches}).select_related("attempt")
+    locked = live.select_for_update(of=["self"], no_key=True).order_by("attempt_id", "rank")
+    replicas = {replica.pk: replica for replica in locked.only(*_REPLICA_FIELDS)}
+    reporting = {batch.replica_id for batch in batches if batch.lines or batch.count} & replicas.keys()
+    counters = Tracking.objects.filter(pk__in={replicas[pk].attempt.run_id for pk in reporting})
+    trackings = {each.pk: each for each in counters.select_for_update(no_key=True).order_by("pk")}
+    log_chunks, metric_batches, heard = [], [], {}
+
+    def take(batch: Batch) -> Refused | None:
+        if not (replica := replicas.get(batch.replica_id)):
+            return refusal()
+        if batch.sequence > replica.last_batch + 1:
+            return Conflict.because(f"Batch {replica.last_batch + 1} is next.")
+        if batch.sequence <= replica.last_batch:
+            return None
+        run_id = replica.attempt.run_id
         if batch.lines:
-            append_lines(tracking, replica, batch.lines)
-        if batch.count:
-            append_batch(tracking, replica, batch.keys, batch.columns, batch.count)
-        tracking.save(update_fields=["log_lines", "unfolded_points", "fold_due_at"])
-    for event in batch.events:
+            log_chunks.append(append_lines(trackings[run_id], replica, batch.lines))
+        if batch.count and (row := append_batch(trackings[run_id], replica, batch.keys, batch.columns)):
+            metric_batches.append(row)
+        replica.last_batch, replica.live_line = batch.sequence, batch.live_line
+        heard[replica.pk] = replica
+        if batch.events:
+            _apply_all(replica, batch.events)
+        return None
+
+    refusals = [take(batch) for batch in batches]
+    insert_rows(log_chunks)
+    insert_rows(metric_batches)
+    update_rows(trackings.values(), ["log_lines", "unfolded_points", "fold_due_at"])
+    update_rows(heard.values(), ["last_batch", "live_line"], heard_at=timezone.now())
+    return refusals
+
+
+def _apply_all(replica: Replica, events: list[AgentEvent]) -> None:
+    for event in events:
         _apply(replica, event)
-    replica.last_batch, replica.heard_at, replica.live_line = batch.sequence, timezone.now(), batch.live_line
-    replica.save(update_fields=["last_batch", "heard_at", "live_line", "phase", "finished_ms", "exit_report"])
-    if any(isinstance(event, PhaseBegan | Exited) for event in batch.events):
+    replica.save(update_fields=["phase", "finished_ms", "exit_report"])
+    if any(isinstance(event, PhaseBegan | Exited) for event in events):
         # Not now: the reconciler locks the run and then its replicas, and we hold the replica.
         transaction.on_commit(lambda: wake(replica.attempt.run_id), robust=True)
 

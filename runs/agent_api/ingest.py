@@ -6,6 +6,8 @@ With a transaction for each request behind DRF, a few hundred runs that report e
 import asyncio
 import logging
 import threading
+import time
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, MutableMapping
 from concurrent.futures import Future
 from functools import cache
@@ -17,12 +19,14 @@ from django.db import close_old_connections, connection, transaction
 
 from accounts.api.errors import error_body
 from accounts.errors import Refused, TooLarge
-from runs.agent_api.batches import Batch, lock_for, read_batch, store_batch
+from runs.agent_api.batches import Batch, read_batch, store_batches
 from runs.agent_api.tokens import replica_id_in
 from runyard.agent.wire import MAX_BATCH_BYTES
 
 PATH = "/agent/v1/batches"
 GROUP_SIZE = 200
+RECENT_SECONDS = 5
+WAIT_PER_WRITER, LONGEST_WAIT = 0.0002, 0.1
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -72,20 +76,27 @@ def _queue() -> SimpleQueue[Pending]:
 
 
 def _write_forever(queue: SimpleQueue[Pending]) -> None:
+    heard: OrderedDict[str, float] = OrderedDict()  # when, by replica, the earliest first
     while True:
         group = [queue.get()]
+        while heard and next(iter(heard.values())) < time.monotonic() - RECENT_SECONDS:
+            heard.popitem(last=False)
+        # A commit costs as much as dozens of batches, so with many writers it pays to wait for company.
+        if len(heard) > 1 and queue.qsize() < GROUP_SIZE:
+            time.sleep(min(LONGEST_WAIT, WAIT_PER_WRITER * len(heard)))
         while len(group) < GROUP_SIZE and not queue.empty():
             group.append(queue.get())
         _write(group)
         close_old_connections()
+        for batch, _ in group:
+            heard[batch.replica_id] = time.monotonic()
+            heard.move_to_end(batch.replica_id)
 
 
 def _write(group: list[Pending]) -> None:
     try:
         with transaction.atomic():
-            if len(group) > 1:
-                lock_for([batch for batch, _ in group])
-            refusals = [_refusal_of(batch) for batch, _ in group]
+            refusals = store_batches([batch for batch, _ in group])
     except Exception:
         # One batch must not keep the others out. With no connection left, it is the database that failed.
         if len(group) > 1 and connection.connection:
@@ -99,11 +110,3 @@ def _write(group: list[Pending]) -> None:
             stored.set_exception(refused)
         else:
             stored.set_result(None)
-
-
-def _refusal_of(batch: Batch) -> Refused | None:
-    try:
-        store_batch(batch)
-    except Refused as refused:
-        return refused
-    return None

@@ -45,7 +45,7 @@ class Assignment(AgentView):
 
 class Code(AgentView):
     def get(self, request: Request) -> StreamingHttpResponse:
-        snapshot = self.run.version.snapshot
+        snapshot = self.run.launched_version.snapshot
         return tar_download(snapshot.organization_id, snapshot.files, "code.tar")
 
 

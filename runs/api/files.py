@@ -56,11 +56,11 @@ class Code(ApiView):
     @extend_schema(operation_id="runs_code_list")
     def get(self, request: Request, id: str) -> Response:
         """The snapshot that the run was launched with."""
-        return self.reply(find_run(self.user, id).version)
+        return self.reply(find_run(self.user, id).launched_version)
 
 
 class CodeFile(ApiView):
     @extend_schema(responses=BYTES)
     def get(self, request: Request, id: str, path: str) -> StreamingHttpResponse:
-        version = find_run(self.user, id).version
+        version = find_run(self.user, id).launched_version
         return file_download(version.snapshot.organization_id, find_file(version, path))

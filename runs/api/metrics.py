@@ -1,83 +1,141 @@
-from drf_spectacular.utils import extend_schema, extend_schema_field
-from numpy import flatnonzero, isfinite
-from rest_framework import serializers
+"""Reading metrics. Replies go from arrays straight to JSON, past DRF's renderer."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from django.http import HttpResponse, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from numpy.typing import NDArray
 from rest_framework.request import Request
-from rest_framework.response import Response
 
+from accounts.access import find
 from accounts.api.base import ApiView
-from accounts.errors import NotFound
-from runs.lookups import find_run
+from accounts.api.sheets import CSV_TYPE, GivesCsv
+from accounts.errors import NotFound, Refused
+from runs.api import metric_serializers as shapes
+from runs.lookups import find_run, find_run_ids
+from runs.metrics.curves import curves, standing, superseded
+from runs.metrics.derived import histogram, means, values_at
+from runs.metrics.export import csv_of
+from runs.metrics.latest import summaries
 from runs.metrics.points import Points
-from runs.metrics.reading import FIRST_STEP, LAST_STEP, curve, summaries
+from runs.metrics.stored import Stored, stored_series
+from runs.models import Run
 
-MAX_POINTS = 1_000_000
-_NON_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
-
-
-class SummarySerializer(serializers.Serializer):
-    key = serializers.CharField()
-    count = serializers.IntegerField(help_text="Points logged, with those that a later attempt hides.")
-    last_step = serializers.IntegerField()
-    last_value = serializers.FloatField(allow_null=True, help_text="Null if it was not finite.")
+MAX_POINTS_OF_ALL = 2_000_000
 
 
-class SummariesSerializer(serializers.Serializer):
-    results = SummarySerializer(many=True)
-    next = serializers.URLField(allow_null=True)
-
-
-class SeriesQuerySerializer(serializers.Serializer):
-    key = serializers.CharField(trim_whitespace=False)
-    points = serializers.IntegerField(
-        default=1000, min_value=1, help_text=f"Over {MAX_POINTS:,} counts as that."
-    )
-    first_step = serializers.IntegerField(default=FIRST_STEP, min_value=FIRST_STEP, max_value=LAST_STEP)
-    last_step = serializers.IntegerField(default=LAST_STEP, min_value=FIRST_STEP, max_value=LAST_STEP)
-
-
-@extend_schema_field({"oneOf": [{"type": "number"}, {"type": "string", "enum": list(_NON_FINITE.values())}]})
-class ValueField(serializers.Field):
-    pass
-
-
-class SeriesSerializer(serializers.Serializer):
-    key = serializers.CharField()
-    count = serializers.IntegerField(help_text="Before downsampling.")
-    step = serializers.ListField(child=serializers.IntegerField())
-    time = serializers.ListField(child=serializers.IntegerField(), help_text="Milliseconds since 1970.")
-    value = serializers.ListField(child=ValueField())
-
-
-class Metrics(ApiView):
+class MetricsView(ApiView):
     pagination_class = None
 
-    @extend_schema(responses=SummariesSerializer)
-    def get(self, request: Request, id: str) -> Response:
-        """Every key that the run has logged, with its latest point."""
-        return Response(
-            {"results": [vars(each) for each in summaries(find_run(self.user, id))], "next": None}
-        )
+    def run_id(self, id: str) -> str:
+        return str(find(Run.objects.visible_to(self.user).only("pk"), "run", pk=id).pk)
 
-
-class MetricSeries(ApiView):
-    pagination_class = None
-
-    @extend_schema(parameters=[SeriesQuerySerializer], responses=SeriesSerializer)
-    def get(self, request: Request, id: str) -> Response:
-        """All points if there are at most `points`; else real extremes, at most four times as many."""
-        run = find_run(self.user, id)
-        query = self.query(SeriesQuerySerializer)
-        size = min(query["points"], MAX_POINTS)
-        found = curve(run, query["key"], size, query["first_step"], query["last_step"])
-        if found is None:
+    def one_series(self, id: str, shape: Any) -> tuple[Stored, dict[str, Any]]:
+        run_id, query = self.run_id(id), self.query(shape)
+        if not (found := stored_series([run_id], [query["key"]], system=query["system"])):
             raise NotFound.because("The run has logged nothing under this key.", field="key")
-        points = found.points
-        columns = {"step": points.step.tolist(), "time": points.time.tolist(), "value": _json_values(points)}
-        return Response({"key": query["key"], "count": found.count, **columns})
+        return found[0], query
 
 
-def _json_values(points: Points) -> list[float | str]:
-    values: list[float | str] = points.value.tolist()
-    for position in flatnonzero(~isfinite(points.value)):
-        values[position] = _NON_FINITE[str(values[position])]
-    return values
+class Metrics(MetricsView):
+    @extend_schema(parameters=[shapes.SystemQuerySerializer], responses=shapes.SummariesSerializer)
+    def get(self, request: Request, id: str) -> HttpResponse:
+        """Every key that the run has logged, with its latest point."""
+        results = summaries(self.run_id(id), **self.query(shapes.SystemQuerySerializer))
+        return _json({"results": results, "next": None})
+
+
+class MetricSeries(MetricsView):
+    @extend_schema(parameters=[shapes.SeriesQuerySerializer], responses=shapes.SeriesSerializer)
+    def get(self, request: Request, id: str) -> HttpResponse:
+        """All points if there are at most `points`; else real extremes, at most four times as many."""
+        series, query = self.one_series(id, shapes.SeriesQuerySerializer)
+        return _json(next(_described([series], query)))
+
+
+class ManySeries(MetricsView):
+    @extend_schema(parameters=[shapes.ManySeriesQuerySerializer], responses=shapes.ManySeriesSerializer)
+    def get(self, request: Request) -> HttpResponse:
+        """Each `key` of each `run` that has it, as a run's own route gives it."""
+        query = self.query(shapes.ManySeriesQuerySerializer)
+        run_ids, keys = find_run_ids(self.user, query["run"]), list(dict.fromkeys(query["key"]))
+        if len(run_ids) * len(keys) * min(query["points"], shapes.MAX_POINTS) > MAX_POINTS_OF_ALL:
+            message = f"Runs times keys times points may be at most {MAX_POINTS_OF_ALL:,}."
+            raise Refused.because(message, field="points", cure="Ask for fewer at a time.")
+        found = stored_series(run_ids, keys, system=query["system"])
+        return _json({"results": list(_described(found, query)), "next": None})
+
+
+class MetricHistogram(MetricsView):
+    @extend_schema(parameters=[shapes.HistogramQuerySerializer], responses=shapes.HistogramSerializer)
+    def get(self, request: Request, id: str) -> HttpResponse:
+        """Of every value that stands."""
+        series, query = self.one_series(id, shapes.HistogramQuerySerializer)
+        return _json(histogram(series, query["bins"], query["first_step"], query["last_step"]))
+
+
+class MetricFile(GivesCsv, MetricsView):
+    @extend_schema(
+        operation_id="runs_metrics_csv",
+        parameters=[shapes.FileQuerySerializer],
+        responses={(200, "text/csv"): OpenApiTypes.STR},
+    )
+    def get(self, request: Request, id: str) -> StreamingHttpResponse:
+        """Every point, superseded ones too."""
+        run, query = find_run(self.user, id), self.query(shapes.FileQuerySerializer)
+        keys = query.get("key") or [each.key for each in summaries(run.pk, system=query["system"])]
+        rows = csv_of(run.pk, keys, query["first_step"], query["last_step"], system=query["system"])
+        response = StreamingHttpResponse(rows, content_type=CSV_TYPE)
+        response["Content-Disposition"] = (
+            content_disposition_header(True, f"run-{run.number}-metrics.csv") or ""
+        )
+        return response
+
+
+def _described(found: Sequence[Stored], query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    size, steps = min(query["points"], shapes.MAX_POINTS), (query["first_step"], query["last_step"])
+    axes = {}
+    if "x_key" in query:
+        run_ids = list(dict.fromkeys(series.run_id for series in found))
+        axes = {
+            each.run_id: each for each in stored_series(run_ids, [query["x_key"]], system=query["system"])
+        }
+
+    def columns(series: Stored, points: Points) -> dict[str, Any]:
+        x = {"x": _values(values_at(axes.get(series.run_id), points.step))} if "x_key" in query else {}
+        return {"step": points.step, "time": points.time, "value": _values(points.value), **x}
+
+    for series, curve in zip(found, curves([standing(each, *steps) for each in found], size), strict=True):
+        restarts = [{"attempt": attempt, "step": step} for attempt, step in series.beginnings.items()][1:]
+        reply = {"run": series.run_id, "key": series.key, "count": curve.count, "restarts": restarts}
+        reply |= columns(series, curve.points)
+        if query["means"]:
+            reply["means"] = columns(series, means(series, curve, size))
+        if query["superseded"]:
+            earlier = superseded(series, *steps)
+            parts = zip(earlier, curves(list(earlier.values()), size), strict=True)
+            reply["superseded"] = [
+                {"attempt": n, **columns(series, part.points)} for n, part in parts if part.count
+            ]
+        yield reply
+
+
+def _values(values: NDArray[np.float64]) -> Any:
+    odd = np.flatnonzero(~np.isfinite(values))
+    if not len(odd):
+        return values
+    listed: list[float | str] = values.tolist()
+    for position in odd:
+        listed[position] = shapes.NON_FINITE[str(listed[position])]
+    return listed
+
+
+def _json(content: object) -> HttpResponse:
+    return HttpResponse(
+        orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), content_type="application/json"
+    )

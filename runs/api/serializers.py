@@ -45,9 +45,9 @@ class FailureSerializer(serializers.Serializer):
 
 class RunSerializer(serializers.ModelSerializer):
     project = serializers.CharField(source="project.path")
-    group = serializers.CharField(source="group.name")
-    job = serializers.CharField(source="version.job.name")
-    version = serializers.IntegerField(source="version.number")
+    group = serializers.CharField(source="group.name", allow_null=True)
+    job = serializers.CharField(source="version.job.name", allow_null=True)
+    version = serializers.IntegerField(source="version.number", allow_null=True)
     template = serializers.CharField(source="template.slug", allow_null=True)
     created_by = serializers.CharField(source="created_by.email", allow_null=True)
     parameters = serializers.DictField()

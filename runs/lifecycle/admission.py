@@ -26,7 +26,7 @@ PLACES_WITH_EVENTS = 10
 
 def enqueue(run: Run, time_used: timedelta = timedelta()) -> None:
     QueueEntry.objects.create(
-        group_id=run.group_id,
+        group_id=run.launched_group_id,
         organization_id=run.project.organization_id,
         project_id=run.project_id,
         user_id=run.created_by_id,
@@ -38,7 +38,7 @@ def enqueue(run: Run, time_used: timedelta = timedelta()) -> None:
         since=run.created_at,  # a restart keeps its place
         **terms_of(run.spec, time_used),
     )
-    nudge("admit", run.group_id)
+    nudge("admit", run.launched_group_id)
 
 
 def move_to_front(run: Run, *, actor: User) -> None:
@@ -46,9 +46,9 @@ def move_to_front(run: Run, *, actor: User) -> None:
     require_role(actor, run.project, Role.MEMBER)
     if run.created_by_id != actor.pk:
         raise Forbidden.because("Only the one who launched a run can change its turn.")
-    if not take_first_turn(run.group_id, run.pk):
+    if not take_first_turn(run.launched_group_id, run.pk):
         raise Conflict.because(f"{run.label} is not in the queue.")
-    nudge("admit", run.group_id)
+    nudge("admit", run.launched_group_id)
 
 
 def admit_from_queue(group_id: str) -> None:

@@ -183,7 +183,7 @@ def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None
     attempt.ended_at = timezone.now()
     attempt.save(update_fields=["ended_at", "outcome", "cause", "message"])
     release(run.pk)
-    nudge("admit", run.group_id)
+    nudge("admit", run.launched_group_id)
     nudge("fold", run.pk)
     run.preemption = ""
     run.save(update_fields=["preemption"])

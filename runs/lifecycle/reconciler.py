@@ -55,7 +55,7 @@ def _advance(lease: Lease) -> datetime | None:
     attempt = live.filter(run_id=lease.run_id).first()
     if attempt is None:
         return None
-    backend = backend_for(attempt.run.group.cluster)
+    backend = backend_for(attempt.run.launched_group.cluster)
     handle = handle_of(attempt)
     if not (attempt.handed_over_at or attempt.outcome or attempt.run.is_told_to_stop):
         _hand_over(lease, attempt, backend)

@@ -22,7 +22,7 @@ def request_stop(run: Run, *, actor: User) -> None:
     if run.state == State.QUEUED:
         release(run.pk)
         move(run, State.STOPPED, "It was taken out of the queue.", actor=actor)
-        nudge("admit", run.group_id)
+        nudge("admit", run.launched_group_id)
         return
     if run.state != State.STOPPING:
         move(run, State.STOPPING, "Its replicas are being stopped.", actor=actor)

@@ -65,7 +65,7 @@ def workload_of(attempt: Attempt) -> Workload:
         )
         for replica in attempt.replicas.filter(heard_at=None)
     )
-    pool = run.group.autoscale
+    pool = run.launched_group.autoscale
     return Workload(
         id=handle.id,
         organization_id=handle.organization_id,
@@ -76,7 +76,7 @@ def workload_of(attempt: Attempt) -> Workload:
         logins=logins_for(run.project_id, run.environment.image),
         stop_grace=run.spec.stop_grace,
         output_path=None if run.spec.output_path == OUTPUT_FOLDER else run.spec.output_path,
-        open_choice=OpenChoice(run.group.node_selector, pool.gpu_resource) if pool else None,
+        open_choice=OpenChoice(run.launched_group.node_selector, pool.gpu_resource) if pool else None,
     )
 
 

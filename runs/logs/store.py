@@ -21,9 +21,9 @@ class Line:
     text: str  # may hold SGR colour codes, and no other control code but tabs
 
 
-def append_lines(tracking: Tracking, replica: Replica, lines: Sequence[tuple[int, str]]) -> None:
-    """The caller has `tracking` locked, and saves it."""
-    LogChunk.objects.create(
+def append_lines(tracking: Tracking, replica: Replica, lines: Sequence[tuple[int, str]]) -> LogChunk:
+    """The caller has `tracking` locked, and saves it and the chunk."""
+    chunk = LogChunk(
         run_id=tracking.pk,
         replica=replica,
         first_line=tracking.log_lines + 1,
@@ -31,6 +31,7 @@ def append_lines(tracking: Tracking, replica: Replica, lines: Sequence[tuple[int
         data=zstandard.compress(orjson.dumps(lines), 1),
     )
     tracking.log_lines += len(lines)
+    return chunk
 
 
 class Log:

@@ -1,5 +1,6 @@
 """Points as columns, their two encodings, and keeping the ones that shape a curve."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,19 +28,26 @@ class Points:
 
     def by_step(self) -> "Points":
         """Points of one step stay in the order in which they were logged."""
-        return self[np.argsort(self.step, kind="stable")]
+        in_order = (self.step[1:] >= self.step[:-1]).all()
+        return self if in_order else self[np.argsort(self.step, kind="stable")]
 
 
 NO_POINTS = Points(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float64))
 
 
 def joined(parts: Sequence[Points]) -> Points:
-    parts = parts or [NO_POINTS]
+    if len(parts) <= 1:
+        return parts[0] if parts else NO_POINTS
     return Points(
         np.concatenate([part.step for part in parts]),
         np.concatenate([part.time for part in parts]),
         np.concatenate([part.value for part in parts]),
     )
+
+
+def pack_batch(indexes: NDArray[np.integer], points: Points) -> bytes:
+    columns = (indexes.astype("<u4"), points.step, points.time, points.value)
+    return b"".join(column.tobytes() for column in columns)
 
 
 def unpack_batch(columns: bytes | memoryview) -> tuple[NDArray[np.uint32], Points]:
@@ -56,48 +64,72 @@ def narrowed_batch(columns: bytes, wanted: NDArray[np.bool_]) -> bytes:
     """The points of the wanted keys, indexed into those keys alone."""
     indexes, points = unpack_batch(columns)
     kept = wanted[indexes]
-    renumbered, points = (np.cumsum(wanted) - 1).astype("<u4")[indexes[kept]], points[kept]
-    return b"".join(column.tobytes() for column in (renumbered, points.step, points.time, points.value))
+    return pack_batch((np.cumsum(wanted) - 1)[indexes[kept]], points[kept])
 
 
 def compress(points: Points) -> bytes:
     """Steps and times as differences; then a column's first bytes together, its second, and so on."""
-    words = np.stack(
-        [np.diff(points.step, prepend=0), np.diff(points.time, prepend=0), points.value.view("<i8")]
-    )
-    return zstandard.compress(words.view(np.uint8).reshape(3, -1, 8).transpose(0, 2, 1).tobytes(), 1)
+    words = np.empty((3, len(points)), "<i8")
+    words[0], words[1], words[2] = points.step, points.time, points.value.view("<i8")
+    words[0, 1:] -= points.step[:-1]
+    words[1, 1:] -= points.time[:-1]
+    planes = np.ascontiguousarray(words.view(np.uint8).reshape(3, -1, 8).transpose(0, 2, 1))
+    return _codecs.compressor.compress(planes.data)
 
 
 def decompress(data: bytes | memoryview) -> Points:
-    shuffled = np.frombuffer(zstandard.decompress(data), np.uint8).reshape(3, 8, -1)
-    step, time, value = np.ascontiguousarray(shuffled.transpose(0, 2, 1)).view("<i8").reshape(3, -1)
-    return Points(np.cumsum(step), np.cumsum(time), value.view("<f8"))
+    planes = np.frombuffer(_codecs.decompressor.decompress(data), np.uint8).reshape(3, 8, -1)
+    step, time, value = np.ascontiguousarray(planes.transpose(0, 2, 1)).view("<i8").reshape(3, -1)
+    return Points(step.cumsum(), time.cumsum(), value.view("<f8"))
+
+
+class _Codecs(threading.local):
+    """Making one costs more than a small chunk does, and none may be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compressor, self.decompressor = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
 
 
 def rolled_up(points: Points, block: int) -> Points:
-    return _extremes(points.by_step(), np.arange(0, len(points), block))
+    """Of points in order of step: the extremes of as many buckets as there are blocks."""
+    return downsampled(points, -(-len(points) // block))
 
 
 def downsampled(points: Points, buckets: int) -> Points:
-    """Of points in order of step: at most three for each equal span of steps, and the two ends."""
-    span = float(points.step[-1]) - float(points.step[0])
-    if buckets == 1 or span == 0:
-        kept = _extremes(points, np.zeros(1, np.int64))
-        return kept if len(kept) <= 4 * buckets else kept[1:]
-    position = (points.step.astype(np.float64) - float(points.step[0])) / span
-    bucket = np.minimum((position * buckets).astype(np.int64), buckets - 1)
-    return _extremes(points, np.flatnonzero(np.diff(bucket, prepend=-1)))
+    """Of points in order of step: at most three for each bucket, and the two ends."""
+    kept = _extremes(points, _bucket_starts(points.step, buckets))
+    return kept if len(kept) <= 4 * buckets else kept[1:]
+
+
+def _bucket_starts(steps: Integers, buckets: int) -> Integers:
+    """Equal spans of steps, so that a sparse stretch stays whole. With too few steps, equal counts."""
+    first, span = int(steps[0]), int(steps[-1]) - int(steps[0])
+    if span < buckets:
+        return np.arange(0, len(steps), -(-len(steps) // buckets))
+    offsets = (np.arange(buckets) * (span / buckets)).astype(np.uint64)
+    starts = np.searchsorted(steps, offsets.view(np.int64) + np.int64(first))  # wraps to what is meant
+    return _distinct(starts[starts < len(steps)])
 
 
 def _extremes(points: Points, starts: Integers) -> Points:
     """Real points: each group's lowest, highest and first that is not finite, and the very first and last."""
     finite = np.isfinite(points.value)
-    values = np.where(finite, points.value, np.nan)
-    sizes = np.diff(starts, append=len(points))
-    kept = [np.array([0, len(points) - 1])]
-    lowest, highest = (np.repeat(pick.reduceat(values, starts), sizes) for pick in (np.fmin, np.fmax))
-    for wanted in (values == lowest, values == highest, ~finite):
-        candidates = np.flatnonzero(wanted)
-        groups = np.searchsorted(starts, candidates, side="right")
-        kept.append(candidates[np.diff(groups, prepend=0) > 0])
-    return points[np.unique(np.concatenate(kept))]
+    all_finite = finite.all()
+    values = points.value if all_finite else np.where(finite, points.value, np.nan)
+    sizes = np.append(starts[1:], len(points)) - starts
+    marks = [values == pick.reduceat(values, starts).repeat(sizes) for pick in (np.fmin, np.fmax)]
+    kept = np.zeros(len(points), bool)
+    kept[0] = kept[-1] = True
+    for marked in marks if all_finite else (*marks, ~finite):
+        candidates = marked.nonzero()[0]
+        # A group with no mark finds a later group's first, which is kept anyway.
+        firsts = candidates.searchsorted(starts)
+        kept[candidates[firsts[firsts < len(candidates)]]] = True
+    return points[kept.nonzero()[0]]
+
+
+def _distinct(ordered: Integers) -> Integers:
+    return np.compress(np.append(True, ordered[1:] != ordered[:-1]), ordered)

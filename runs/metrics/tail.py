@@ -1,79 +1,127 @@
 """Batches that are not folded yet. One is a single row, however many series it touches."""
 
+import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
+from django.db import transaction
+from django.db.models import QuerySet, Value
+from django.db.models.functions import StrIndex
 from django.utils import timezone
 
 from runs.metrics.keys import admit_keys
-from runs.metrics.points import Points, joined, narrowed_batch, unpack_batch
+from runs.metrics.points import Points, joined, narrowed_batch, pack_batch, unpack_batch
 from runs.models import MetricBatch, Replica, Tracking
 from runs.nudges import nudge
 from runyard.agent.wire import POINT_BYTES
 
-# Folding each second would cost ten cores for 500 runs.
-FOLD_AFTER = timedelta(seconds=60)
+# Folding each second would cost ten cores for 500 runs. Spread, so that runs begun together fold apart.
+FOLD_AFTER_SECONDS = 60, 180
 FOLD_AT_POINTS = 500_000
 
 
+class Row(NamedTuple):
+    """Of a MetricBatch."""
+
+    pk: int
+    run_id: str
+    attempt: int
+    replica_id: str
+    name_lines: str
+    columns: bytes
+
+
 class Source(NamedTuple):
-    key: str
+    name: str  # a qualified key
     attempt: int
     replica_id: str
 
 
-def append_batch(tracking: Tracking, replica: Replica, keys: list[str], columns: bytes, count: int) -> None:
-    """The caller has `tracking` locked, and saves it."""
-    admitted = set(admit_keys(replica, keys))
-    if len(admitted) < len(keys):
-        columns = narrowed_batch(columns, np.array([key in admitted for key in keys]))
-        keys, count = [key for key in keys if key in admitted], len(columns) // POINT_BYTES
-        if not count:
-            return
-    MetricBatch.objects.create(
-        run_id=tracking.pk, replica=replica, attempt=replica.attempt.number, keys=keys, columns=columns
-    )
-    tracking.unfolded_points += count
-    tracking.fold_due_at = tracking.fold_due_at or timezone.now() + FOLD_AFTER
+def append_batch(
+    tracking: Tracking, replica: Replica, names: list[str], columns: bytes
+) -> MetricBatch | None:
+    """The caller has `tracking` locked, and saves it and the batch."""
+    if len(admitted := admit_keys(replica, names)) < len(names):
+        kept = set(admitted)
+        names, columns = admitted, narrowed_batch(columns, np.array([name in kept for name in names]))
+        if not columns:
+            return None
+    tracking.unfolded_points += len(columns) // POINT_BYTES
+    tracking.fold_due_at = tracking.fold_due_at or next_fold()
     if tracking.unfolded_points >= FOLD_AT_POINTS and tracking.fold_due_at > timezone.now():
         tracking.fold_due_at = timezone.now()
         nudge("fold", tracking.pk)
+    return MetricBatch(
+        run_id=tracking.pk,
+        replica_id=replica.pk,
+        attempt=replica.attempt.number,
+        name_lines="\n".join(["", *names, ""]),
+        columns=columns,
+    )
 
 
-def batches_of(run_id: str) -> Iterable[MetricBatch]:
-    return MetricBatch.objects.filter(run_id=run_id).order_by("pk")
-
-
-def by_source(batches: Iterable[MetricBatch], only_key: str | None = None) -> dict[Source, Points]:
-    """Of several sources of a key, the one heard from last comes last."""
-    writers: dict[tuple[int, str], list[MetricBatch]] = defaultdict(list)
-    for batch in batches:
-        if only_key is None or only_key in batch.keys:
-            writers[batch.attempt, batch.replica_id].append(batch)
-    return {
-        Source(key, *writer): points
-        for writer, own in sorted(writers.items(), key=lambda item: item[1][-1].pk)
-        for key, points in _by_key(own, only_key)
-    }
-
-
-def _by_key(batches: list[MetricBatch], only_key: str | None) -> Iterator[tuple[str, Points]]:
+@transaction.atomic
+def store_points(replica: Replica, names: Sequence[str], points: Points) -> None:
+    """For points that come in no agent's batch. `names` has each one's qualified key, which is valid."""
     numbers: dict[str, int] = {}
-    numbered, parts = [], []
-    for batch in batches:
-        indexes, points = unpack_batch(batch.columns)
-        if only_key is not None:
-            wanted = indexes == batch.keys.index(only_key)
-            indexes, points = indexes[wanted], points[wanted]
-        numbered.append(np.array([numbers.setdefault(key, len(numbers)) for key in batch.keys])[indexes])
-        parts.append(points)
-    key_numbers = np.concatenate(numbered)
-    order = np.argsort(key_numbers, kind="stable")
-    points = joined(parts)[order]
-    bounds = np.searchsorted(key_numbers[order], np.arange(len(numbers) + 1))
-    for key, start, end in zip(numbers, bounds, bounds[1:], strict=False):
+    indexes = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.uint32)
+    tracking = Tracking.objects.select_for_update(no_key=True).get(pk=replica.attempt.run_id)
+    if names and (batch := append_batch(tracking, replica, list(numbers), pack_batch(indexes, points))):
+        batch.save()
+        tracking.save(update_fields=["unfolded_points", "fold_due_at"])
+
+
+def next_fold() -> datetime:
+    return timezone.now() + timedelta(seconds=random.uniform(*FOLD_AFTER_SECONDS))
+
+
+def holding(name: str) -> QuerySet[MetricBatch]:
+    # Not `contains`, which ignores case on SQLite.
+    return MetricBatch.objects.alias(at=StrIndex("name_lines", Value(f"\n{name}\n"))).filter(at__gt=0)
+
+
+def rows_of(batches: QuerySet[MetricBatch], limit: int | None = None) -> list[Row]:
+    return [Row(*row) for row in batches.order_by("pk").values_list(*Row._fields)[:limit]]
+
+
+def by_source(rows: Iterable[Row], only: Collection[str] | None = None) -> dict[Source, Points]:
+    """Of one run's rows. Of several sources of a key, the one heard from last comes last."""
+    writers: dict[tuple[int, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        writers[row.attempt, row.replica_id].append(row)
+    found = [
+        (last_row, Source(name, *writer), points)
+        for writer, own in writers.items()
+        for name, last_row, points in _by_name(own, only)
+    ]
+    return {source: points for _, source, points in sorted(found, key=lambda each: each[0])}
+
+
+def _by_name(rows: list[Row], only: Collection[str] | None) -> Iterator[tuple[str, int, Points]]:
+    """Each with the id of the last row that has a point of it."""
+    numbers = {name: number for number, name in enumerate(only or ())}
+    unwanted = len(numbers)
+
+    def number_of(name: str) -> int:
+        return numbers.setdefault(name, len(numbers)) if only is None else numbers.get(name, unwanted)
+
+    # A job logs the same keys again and again.
+    lookups = {
+        lines: np.array([number_of(name) for name in lines.split("\n")[1:-1]], np.uint16)
+        for lines in dict.fromkeys(row.name_lines for row in rows)
+    }
+    unpacked = [unpack_batch(row.columns) for row in rows]
+    numbered = np.concatenate(
+        [lookups[row.name_lines][indexes] for row, (indexes, _) in zip(rows, unpacked, strict=True)]
+    )
+    wanted = np.arange(len(numbered)) if only is None else np.flatnonzero(numbered != unwanted)
+    order = wanted[np.argsort(numbered[wanted], kind="stable")]
+    points = joined([part for _, part in unpacked])[order]
+    bounds = np.searchsorted(numbered[order], np.arange(len(numbers) + 1)).tolist()
+    row_ends = np.cumsum([len(part) for _, part in unpacked])
+    for name, start, end in zip(numbers, bounds, bounds[1:], strict=False):
         if end > start:
-            yield key, points[start:end]
+            yield name, rows[row_ends.searchsorted(order[end - 1], "right")].pk, points[start:end]

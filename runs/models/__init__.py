@@ -1,5 +1,8 @@
+from runs.models import external, layouts
 from runs.models.lifecycle import Attempt, DeletedNumber, Event, Replica, Run, State
-from runs.models.reports import LogChunk, MetricBatch, OutputFile, Packages, Series, SeriesChunk, Tracking
+from runs.models.logs import LogChunk
+from runs.models.metrics import MetricBatch, RunParameter, Series, SeriesChunk
+from runs.models.reports import OutputFile, Packages, Tracking
 
 __all__ = [
     "Attempt",
@@ -11,8 +14,11 @@ __all__ = [
     "Packages",
     "Replica",
     "Run",
+    "RunParameter",
     "Series",
     "SeriesChunk",
     "State",
     "Tracking",
+    "external",
+    "layouts",
 ]

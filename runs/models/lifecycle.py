@@ -3,17 +3,20 @@
 import json
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
+from accounts.errors import Conflict
 from accounts.models import Project, ProjectOwnedQuerySet, Record, User
 from compute.environments import Environment
 from compute.models import ResourceGroup
 from jobstore.models import HasSpec, JobVersion, Template
+
+T = TypeVar("T")
 
 
 class State(models.TextChoices):
@@ -30,7 +33,7 @@ ENDED = (State.SUCCEEDED, State.FAILED, State.STOPPED)
 
 
 class Run(HasSpec, Record):
-    """Its spec is the version's with the values chosen at launch."""
+    """Its spec is the version's with the values chosen at launch. An external run has no version or group."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
     number = models.PositiveIntegerField()
@@ -38,11 +41,11 @@ class Run(HasSpec, Record):
     description = models.TextField(blank=True)
     tag_lines = models.TextField(blank=True)  # a line end on both sides of each, so that SQL can find one
     archived_at = models.DateTimeField(null=True)
-    version = models.ForeignKey(JobVersion, models.PROTECT, related_name="runs")
+    version = models.ForeignKey(JobVersion, models.PROTECT, null=True, related_name="runs")
     template = models.ForeignKey(Template, models.SET_NULL, null=True, related_name="runs")
     parameters_json = models.TextField()
     environment_fields = models.JSONField(default=dict)  # as at the launch, for every attempt
-    group = models.ForeignKey(ResourceGroup, models.PROTECT, related_name="+")
+    group = models.ForeignKey(ResourceGroup, models.PROTECT, null=True, related_name="+")
     price_per_hour = models.DecimalField(max_digits=14, decimal_places=4, null=True)  # as at the launch
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     idempotency_key = models.CharField(max_length=255, blank=True)
@@ -93,6 +96,28 @@ class Run(HasSpec, Record):
     @staticmethod
     def lines_of(tags: Sequence[str]) -> str:
         return "\n".join(["", *tags, ""]) if tags else ""
+
+    @property
+    def is_external(self) -> bool:
+        """Runyard tracks it, but did not launch it."""
+        return self.version_id is None
+
+    @property
+    def launched_version(self) -> JobVersion:
+        return self._of_launch(self.version)
+
+    @property
+    def launched_group(self) -> ResourceGroup:
+        return self._of_launch(self.group)
+
+    @property
+    def launched_group_id(self) -> str:
+        return self._of_launch(self.group_id)
+
+    def _of_launch(self, part: T | None) -> T:
+        if part is None:
+            raise Conflict.because(f"Runyard did not launch {self.label}, so it has no code or group here.")
+        return part
 
     @property
     def has_ended(self) -> bool:

@@ -1,4 +1,4 @@
-"""The Run page: a view for each tab, and its buttons."""
+"""The Run page: its smaller tabs, and its buttons."""
 
 import json
 
@@ -13,30 +13,15 @@ from accounts.errors import Conflict, Refused
 from accounts.models import Role
 from jobstore.pages.highlight import highlighted
 from jobstore.pages.source import source_context
-from runs.finders import plotly_script
 from runs.launch import launch_again
 from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
-from runs.lifecycle.workloads import slots_of
 from runs.lookups import find_run
 from runs.models import Packages, Replica, Run
 from runs.pages.run_frame import TABS, in_units, is_refresh, render_tab
 from runs.pages.run_outputs import file_context, folder_context
 
 MAX_EVENTS = 1000
-
-
-@require_safe
-def metrics(request: HttpRequest, id: str) -> HttpResponse:
-    run = find_run(user_of(request), id)
-    return render_tab(request, run, "metrics", plotly=plotly_script(), replicas=_replica_names(run))
-
-
-@require_safe
-def logs(request: HttpRequest, id: str) -> HttpResponse:
-    run = find_run(user_of(request), id)
-    attempts = [str(number) for number in range(1, run.attempt + 1)]
-    return render_tab(request, run, "logs", replicas=_replica_names(run), attempts=attempts)
 
 
 @require_safe
@@ -63,7 +48,7 @@ def configuration(request: HttpRequest, id: str) -> HttpResponse:
     context: dict[str, object] = {"placed": replicas.order_by("-attempt__number", "rank")}
     if not is_refresh(request):
         listed = Packages.objects.filter(attempt__run=run).order_by("attempt__number")
-        context |= source_context(run.version, request.GET.get("file"))
+        context |= source_context(run.launched_version, request.GET.get("file"))
         context |= {
             "parameters": [(name, _as_written(value)) for name, value in run.parameters.items()],
             "roles": [
@@ -112,10 +97,6 @@ def again(request: HttpRequest, id: str) -> HttpResponse:
 
 def _back(request: HttpRequest, run: Run) -> HttpResponse:
     return redirect(reverse(TABS.get(request.POST.get("tab", ""), "run"), args=[run.pk]))
-
-
-def _replica_names(run: Run) -> list[str]:
-    return [f"{slot.role}-{slot.number}" for slot in slots_of(run.spec)]
 
 
 def _as_written(value: object) -> str:

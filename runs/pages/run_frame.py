@@ -14,6 +14,7 @@ from accounts.pages.scope import remember_project
 from compute.models import QueueEntry
 from compute.queue import in_turn
 from compute.usage import cost_of, format_money
+from runs.lifecycle.workloads import slots_of
 from runs.logs.store import Log
 from runs.logs.text import without_colours
 from runs.models import Replica, Run
@@ -65,10 +66,14 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
     return render(request, f"runs/run/{tab}.html", frame | context)
 
 
+def replica_names(run: Run) -> list[str]:
+    return [f"{slot.role}-{slot.number}" for slot in slots_of(run.spec)]
+
+
 def _is_behind_own(run: Run, user: User) -> bool:
     if not (entry := QueueEntry.objects.filter(owner=run.pk, user=user).first()):
         return False
-    own = in_turn(run.group_id).filter(project=run.project_id, user=user, priority=entry.priority)
+    own = in_turn(run.launched_group_id).filter(project=run.project_id, user=user, priority=entry.priority)
     return own.first() != entry
 
 

@@ -1,10 +1,10 @@
 from django.urls import path
 
-from runs.pages import run, run_upkeep
+from runs.pages import run, run_logs, run_metrics, run_upkeep
 
 urlpatterns = [
-    path("runs/<str:id>", run.metrics, name="run"),
-    path("runs/<str:id>/logs", run.logs, name="run-logs"),
+    path("runs/<str:id>", run_metrics.metrics, name="run"),
+    path("runs/<str:id>/logs", run_logs.logs, name="run-logs"),
     path("runs/<str:id>/events", run.events, name="run-events"),
     path("runs/<str:id>/outputs", run.outputs, name="run-outputs"),
     path("runs/<str:id>/configuration", run.configuration, name="run-configuration"),

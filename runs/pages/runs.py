@@ -65,7 +65,7 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
         "spec_json", "description", "template__description"
     )
     page = Paginator(listed.order_by("-number"), PAGE_SIZE).get_page(request.GET.get("page"))
-    versions = {run.version_id: run.version for run in page}
+    versions = {run.version_id: run.version for run in page if run.version}
     defaults = {pk: version.spec.parameter_values() for pk, version in versions.items()}
     waits = Waits()
     context: dict[str, Any] = {
@@ -80,7 +80,7 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
         "total": sum(counts.values()),
         "states": [(each, counts.get(each, 0)) for each in State],
         "page": page,
-        "rows": [Row(run, defaults[run.version_id], waits.of(run)) for run in page],
+        "rows": [Row(run, defaults.get(run.version_id, {}), waits.of(run)) for run in page],
         "listing": _fingerprint(page, page.has_other_pages() and page.paginator.count),
         "unfinished": ",".join(str(run.number) for run in page if not run.has_ended),
     }

@@ -4,6 +4,7 @@ A body, where there is one, makes the request valid.
 """
 
 import hashlib
+from pathlib import Path
 
 PUBLIC = "anyone"
 OWN = "any user, about their own"
@@ -156,6 +157,7 @@ ROUTES = {
     "run-delete": {"POST": MEMBER},
     **reading(VIEWER, "api-run-events", "api-run-logs", "api-run-log-file"),
     **reading(VIEWER, "api-run-metrics", "api-run-series", "api-run-code", "api-run-code-file"),
+    **reading(VIEWER, "api-series", "api-run-histogram", "api-run-metric-file"),
     **reading(VIEWER, "api-run-outputs", "api-run-output-archive", "api-run-output"),
     **{
         name: {"POST": MEMBER}
@@ -164,3 +166,6 @@ ROUTES = {
     "run-front": {"POST": MEMBER},
     "api-run-front": {"POST": MEMBER},
 }
+
+for part in sorted((Path(__file__).parent / "more_routes").glob("*.py")):
+    exec(part.read_text())

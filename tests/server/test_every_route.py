@@ -144,7 +144,7 @@ class World:
         if "environment" in name:  # all tenants see the same ones
             values["name"] = "own"
         path = reverse(name, kwargs={argument: values[argument] for argument in ARGUMENTS[name]})
-        return f"{path}?{urlencode({'project': 'acme/vision', 'key': 'classified'})}"
+        return f"{path}?{urlencode({'project': 'acme/vision', 'key': 'classified', 'run': self.run.pk})}"
 
     def clients(self, who, name):
         """The API takes a browser's cookie as well as a token."""

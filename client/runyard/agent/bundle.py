@@ -18,8 +18,7 @@ STABLE_MARSHAL_VERSION = 2
 @functools.lru_cache(maxsize=None)
 def build_zipapp() -> bytes:
     """The same sources and interpreter always give the same bytes."""
-    modules = [PACKAGE / name for name in ("__init__.py", "records.py", "sdk.py")]
-    modules += sorted((PACKAGE / "agent").glob("*.py"))
+    modules = sorted([*PACKAGE.glob("*.py"), *(PACKAGE / "agent").rglob("*.py")])
     sources = {path.relative_to(PACKAGE.parent).as_posix(): path.read_bytes() for path in modules}
     sources["__main__.py"] = sources["runyard/agent/__main__.py"]
     buffer = io.BytesIO()

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable
 
 from runyard.agent.wire import MAX_BATCH_POINTS, MAX_RUN_KEYS, POINT_BYTES, TOO_MANY_KEYS
-from runyard.records import HEADER, MAX_RECORD_KEY_BYTES, MAX_RECORD_POINTS, is_valid_key
+from runyard.records import HEADER, MAX_RECORD_KEY_BYTES, MAX_RECORD_POINTS, is_valid_name
 
 READ_BYTES = 2 << 20  # Several times the largest record.
 
@@ -58,7 +58,7 @@ class Columns:
 
 def _keys_in(names: bytes, count: int) -> list[str]:
     keys = names.decode().split("\n")
-    if len(keys) != count or not all(map(is_valid_key, keys)):
+    if len(keys) != count or not all(map(is_valid_name, keys)):
         raise ValueError("invalid keys")
     return keys
 

@@ -19,7 +19,7 @@ from runyard.agent.packages import installed_packages
 from runyard.agent.processes import Supervisor
 from runyard.agent.reporter import Reporter, clean_message
 from runyard.agent.wire import PROTOCOL
-from runyard.records import SPOOL_VARIABLE
+from runyard.records import SAMPLES_VARIABLE, SPOOL_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Replica:
         }
         self._folder = os.path.abspath(os.environ["RUNYARD_AGENT_DIR"])
         self._reporter = Reporter(Connection(self._revoked), os.path.join(self._folder, "spool"))
+        self._samples = os.path.join(self._folder, "samples")
         self._phase = "setup"
         self._masker = Masker(())
         self._console: Console | None = None
@@ -123,7 +124,7 @@ class Replica:
 
     def _lay_out_files(self, connection: Connection, assignment: dict[str, Any]) -> None:
         code, output, model, parameters = (self._paths[name] for name in DEFAULT_PATHS)
-        for folder in (code, output, model, os.path.dirname(parameters)):
+        for folder in (code, output, model, self._samples, os.path.dirname(parameters)):
             os.makedirs(folder, exist_ok=True)
         with open(parameters, "w", encoding="utf-8") as file:
             json.dump(assignment["parameters"], file, ensure_ascii=False)
@@ -143,6 +144,7 @@ class Replica:
             **assignment["env"],
             **assignment["secrets"],
             SPOOL_VARIABLE: self._reporter.points_folder,
+            SAMPLES_VARIABLE: self._samples,
         }
         sdk = os.path.dirname(os.path.abspath(runyard.__path__[0]))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), sdk)))
@@ -152,8 +154,10 @@ class Replica:
         connection = Connection(self._revoked)
         output = Mirror(connection, self._paths["RUNYARD_OUTPUT_DIR"], "output", self._warn, restored)
         model = Mirror(connection, self._paths["RUNYARD_MODEL_DIR"], "model", self._warn)
+        samples = Mirror(Connection(self._revoked), self._samples, "samples", self._warn)
         output.watch()
-        self._mirrors = [output, model]
+        samples.watch()
+        self._mirrors = [output, model, samples]
 
     def _warn(self, message: str) -> None:
         self._reporter.warn(self._masker.mask(message))

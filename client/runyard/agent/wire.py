@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 
 from runyard.records import MAX_KEY_CHARS as MAX_KEY_CHARS
-from runyard.records import is_valid_key
+from runyard.records import is_valid_name
 
 TYPE_CHECKING = False  # Importing `typing` would slow the agent's start.
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def split_batch(body: bytes) -> tuple[dict[str, Any], bytes]:
     for name in ("keys", "logs", "events"):
         _require(isinstance(header.get(name), list), f"{name} is not a list")
     _require(len(header["keys"]) <= MAX_RUN_KEYS, f"it has over {MAX_RUN_KEYS} keys")
-    _require(all(isinstance(key, str) and is_valid_key(key) for key in header["keys"]), "a key is invalid")
+    _require(all(isinstance(key, str) and is_valid_name(key) for key in header["keys"]), "a key is invalid")
     _require(len(header["logs"]) <= MAX_BATCH_LINES, f"it has over {MAX_BATCH_LINES} lines")
     _require(all(map(_is_log_entry, header["logs"])), "a log entry is not [time, text]")
     _require(_is_line(header.get("live")), "live is not a line of text")

@@ -4,7 +4,6 @@ from django.test.utils import CaptureQueriesContext
 
 from accounts.errors import Refused
 from runs.metrics.folding import fold_run
-from runs.metrics.reading import curve, summaries
 from runyard.agent.wire import MAX_RUN_KEYS, TOO_MANY_KEYS
 
 
@@ -12,16 +11,19 @@ def points_of(prefix, count):
     return [(f"{prefix}{n}", 0, n) for n in range(count)]
 
 
-def test_replicas_share_one_limit_and_earlier_keys_go_on(admitted_run, report):
-    run = admitted_run(nodes=2)
+def test_replicas_share_one_limit_and_earlier_keys_go_on(api, viewer, admitted_run, report):
+    run, client = admitted_run(nodes=2), api(viewer)
     report(run, points=points_of("a", 6000))
     report(run, rank=1, points=points_of("b", 6000))
     report(run, points=[("late", 1, -1), ("a7", 1, 0.5), ("b5999", 1, -1), ("b3", 2, 0.25)], lines=["kept"])
     report(run, points=[("late", 2, -1)])
     for _ in ("in the tail", "folded"):
-        assert len(summaries(run)) == MAX_RUN_KEYS
-        assert [curve(run, key, 9).points.value.tolist() for key in ("a7", "b3")] == [[7, 0.5], [3, 0.25]]
-        assert curve(run, "late", 9) is curve(run, "b4000", 9) is None
+        assert len(client.get(f"/api/v1/runs/{run.pk}/metrics").json()["results"]) == MAX_RUN_KEYS
+        found = client.get("/api/v1/metrics/series", {"run": run.pk, "key": ["a7", "late", "b3", "b4000"]})
+        assert {each["key"]: each["value"] for each in found.json()["results"]} == {
+            "a7": [7, 0.5],
+            "b3": [3, 0.25],
+        }
         fold_run(run.pk)
     assert [event.message for event in run.events.filter(kind="warning")] == [TOO_MANY_KEYS]
     run.tracking.refresh_from_db()

@@ -5,7 +5,7 @@ import pytest
 from django.db.models.functions import Length
 from django.utils import timezone
 
-from runs.metrics import folding, reading
+from runs.metrics import folding, stored
 from runs.metrics.folding import fold_run
 from runs.models import MetricBatch, SeriesChunk
 
@@ -100,8 +100,8 @@ def test_keys_are_listed_with_their_latest_point(api, viewer, run, log, report):
     log([1], [0.25], key="a/b")
     report(run, points=[("a/b", 2, 0.125)])
     assert api(viewer).get(f"/api/v1/runs/{run.pk}/metrics").json()["results"] == [
-        {"key": "a/b", "count": 2, "last_step": 2, "last_value": 0.125},
-        {"key": "损失", "count": 2, "last_step": 2, "last_value": None},
+        {"key": "a/b", "origin": "sdk", "count": 2, "last_step": 2, "last_value": 0.125},
+        {"key": "损失", "origin": "sdk", "count": 2, "last_step": 2, "last_value": None},
     ]
 
 
@@ -111,8 +111,8 @@ def test_unknown_key_is_not_found(series):
 
 def test_read_that_a_fold_overtakes_is_still_right(run, report, series, monkeypatch):
     report(run, points=[("loss", step, 1) for step in range(10)])
-    batches_of = reading.batches_of
-    monkeypatch.setattr(reading, "batches_of", lambda run_id: fold_run(run_id) or batches_of(run_id))
+    rows_of = stored.rows_of
+    monkeypatch.setattr(stored, "rows_of", lambda batches: fold_run(run.pk) or rows_of(batches))
     assert series()["step"] == list(range(10))
 
 

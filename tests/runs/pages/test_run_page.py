@@ -81,7 +81,7 @@ def fail(run, logs, *, culprit, message="The command failed with exit code 3."):
             exit_code=3 if rank == culprit else 143,
             message=message if rank == culprit else "It was told to stop.",
         )
-        append_lines(run.tracking, replica, [(0, line) for line in lines])
+        append_lines(run.tracking, replica, [(0, line) for line in lines]).save()
     run.tracking.save()
     run.events.create(kind="replica", attempt=run.attempt, message=message)
     run.state, run.failure_cause, run.failure_message = State.FAILED, "command", message

@@ -1,0 +1,77 @@
+"""The last point of series, from their summaries and the tail."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from runs.metrics.points import unpack_batch
+from runs.metrics.stored import between_folds, series_of
+from runs.metrics.tail import by_source, holding, rows_of
+from runs.models import MetricBatch, Series, Tracking
+from runyard.records import qualified
+
+
+@dataclass(frozen=True)
+class Summary:
+    key: str
+    origin: str
+    count: int  # all that were logged, so it changes whenever the series does
+    last_step: int
+    last_value: float | None  # None if it was not finite
+
+
+def summaries(run_id: str, *, system: bool = False) -> list[Summary]:
+    """Of every series of a run, by key."""
+
+    def read(_: Collection[str], unfolded: Collection[str]) -> dict[str, list[Summary]]:
+        rows = series_of([run_id], system=system).values_list(*Summary.__annotations__)
+        found = {qualified(row[1], row[0]): Summary(*row) for row in rows}
+        tail = rows_of(MetricBatch.objects.filter(run=run_id)) if unfolded else ()
+        for source, points in by_source(tail, found).items():
+            old, last = found[source.name], (int(points.step[-1]), _finite(points.value[-1]))
+            found[source.name] = Summary(old.key, old.origin, old.count + len(points), *last)
+        return {run_id: sorted((each for each in found.values() if each.count), key=lambda each: each.key)}
+
+    return between_folds([run_id], read).get(run_id, [])
+
+
+def unfolded_last_values(series: QuerySet[Series]) -> dict[tuple[str, str], float | None]:
+    """By run and key, for those of `series` whose `last_value` is out of date. None is not finite.
+
+    Ask before reading `last_value`: a fold in between then changes nothing.
+    """
+    live = series.filter(run__in=Tracking.objects.filter(fold_due_at__isnull=False).values("pk"))
+    found: dict[tuple[str, str], float | None] = {}
+    for origin, key in live.order_by().values_list("origin", "key").distinct():
+        name = qualified(origin, key)
+        latest = holding(name).filter(run=OuterRef("run")).order_by("-pk").values("pk")[:1]
+        ids = live.filter(origin=origin, key=key).order_by().annotate(batch=Subquery(latest)).values("batch")
+        found |= {
+            (run_id, key): value for run_id, value in _last_in(MetricBatch.objects.filter(pk__in=ids), name)
+        }
+    return found
+
+
+def last_values(
+    run_ids: Sequence[str], keys: Sequence[str], *, system: bool = False
+) -> dict[tuple[str, str], float | None]:
+    """By run and key, for the series that have a point. None is not finite."""
+    series = series_of(run_ids, system=system).filter(key__in=keys)
+    unfolded = unfolded_last_values(series)
+    folded = series.filter(count__gt=0).values_list("run", "key", "last_value")
+    return {(run_id, key): value for run_id, key, value in folded} | unfolded
+
+
+def _last_in(batches: QuerySet[MetricBatch], name: str) -> Iterator[tuple[str, float | None]]:
+    for run_id, lines, columns in batches.values_list("run", "name_lines", "columns"):
+        indexes, points = unpack_batch(columns)
+        own = np.flatnonzero(indexes == lines.count("\n", 0, lines.index(f"\n{name}\n")))
+        if len(own):
+            yield run_id, _finite(points.value[own[-1]])
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,69 @@
+"""A run's numbers: the points that it logs, and its parameters."""
+
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import Project
+from runs.models.lifecycle import Replica, Run
+from runyard.records import SDK
+
+
+class MetricBatch(models.Model):
+    """Points as the agent packed them, until they are folded into series."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    replica = models.ForeignKey(Replica, models.CASCADE, related_name="+")
+    attempt = models.PositiveSmallIntegerField()
+    name_lines = models.TextField()  # qualified keys, a line end on both sides of each so that SQL finds one
+    columns = models.BinaryField()
+
+
+class Series(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="series", db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)  # the run's
+    origin = models.CharField(max_length=12, default=SDK)
+    key = models.CharField(max_length=250)
+    is_metric = models.BooleanField(default=True)  # not the system's, and no better origin has its twin
+    count = models.BigIntegerField(default=0)  # hidden points too
+    last_step = models.BigIntegerField(default=0)
+    last_value = models.FloatField(null=True)  # finite or NULL: databases disagree on NaN
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "key", "origin"], name="series_key")]
+        indexes = [
+            models.Index(
+                fields=["project", "key", "last_value", "run"],
+                condition=Q(is_metric=True),
+                name="series_by_last_value",
+            )
+        ]
+
+
+class SeriesChunk(models.Model):
+    """One replica's points of one series, in the order in which they were logged."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="chunks")
+    replica = models.ForeignKey(Replica, models.CASCADE, related_name="+")
+    attempt = models.PositiveSmallIntegerField()
+    count = models.IntegerField()
+    min_step = models.BigIntegerField()
+    max_step = models.BigIntegerField()
+    # Smallest first: SQLite reads through a row to reach a column. A small chunk's rollups are empty.
+    rollup_1024 = models.BinaryField()
+    rollup_64 = models.BinaryField()
+    points = models.BinaryField()
+
+
+class RunParameter(models.Model):
+    """One chosen at launch or logged by the code, as a row by which runs are found and sorted."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="parameter_rows", db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)  # the run's
+    name = models.CharField(max_length=250)
+    text = models.TextField()
+    number = models.FloatField(null=True)  # if the text is a finite one
+    is_logged = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="parameter_name")]
+        indexes = [models.Index(fields=["project", "name", "number", "run"], name="parameters_by_number")]

@@ -1,0 +1,35 @@
+"""A run's parameters as rows: those chosen at its launch, and those that its code logs."""
+
+import json
+import math
+from collections.abc import Mapping
+
+from runs.models import Run, RunParameter
+
+
+def record_parameters(run: Run, values: Mapping[str, object], *, logged: bool = False) -> None:
+    """The first value under a name stands."""
+    rows = (
+        RunParameter(
+            run=run,
+            project_id=run.project_id,
+            name=name,
+            text=(text := as_text(value)),
+            number=as_number(text),
+            is_logged=logged,
+        )
+        for name, value in values.items()
+    )
+    RunParameter.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def as_number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None

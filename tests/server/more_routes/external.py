@@ -1,0 +1,4 @@
+"""Run in the namespace of tests/server/routes.py."""
+
+# ruff: noqa: F821
+ROUTES |= {}
