@@ -12,7 +12,7 @@ from accounts.errors import NotFound, Refused
 from accounts.models import Role
 from accounts.pages.scope import project_url
 from jobstore.api.reviews import DecisionSerializer
-from jobstore.api.serializers import TemplateSerializer
+from jobstore.api.serializers import OneOf, TemplateSerializer
 from jobstore.lookups import find_job_by_id, find_template, find_version
 from jobstore.models import Audience, Category
 from jobstore.publishing.actions import Publication, publish, withdraw
@@ -23,13 +23,9 @@ from storage.api.serializers import FileSerializer
 
 class PublishSerializer(serializers.Serializer):
     version = serializers.IntegerField(required=False, allow_null=True, help_text="By default, the latest.")
-    audience = serializers.ChoiceField(
-        Audience.choices,
-        required=False,
-        help_text="By default the template's, and at first the organization.",
-    )
+    audience = OneOf(Audience, help_text="By default the template's, and at first the organization.")
     title = serializers.CharField(required=False, allow_blank=True, max_length=MAX_TITLE)
-    category = serializers.ChoiceField(Category.choices, required=False)
+    category = OneOf(Category)
     description = serializers.CharField(
         required=False, allow_blank=True, max_length=MAX_DESCRIPTION, help_text="Markdown."
     )

@@ -1,10 +1,19 @@
 import json
 from typing import Any
 
+from django.db.models import TextChoices
 from rest_framework import serializers
 
 from jobstore.models import Audience, Category, JobVersion, Tab, Template
 from storage.api.serializers import FileSerializer
+
+
+class OneOf(serializers.ChoiceField):
+    """Optional. Its refusal lists the choices."""
+
+    def __init__(self, kind: type[TextChoices], help_text: str | None = None) -> None:
+        super().__init__(kind.choices, required=False, help_text=help_text)
+        self.error_messages["invalid_choice"] = f'"{{input}}" is not one of {", ".join(kind.values)}.'
 
 
 class VersionSerializer(serializers.ModelSerializer):
@@ -52,8 +61,8 @@ class TemplateDetailSerializer(TemplateSerializer):
 
 
 class TemplateFilterSerializer(serializers.Serializer):
-    tab = serializers.ChoiceField(Tab.choices, required=False)
-    category = serializers.ChoiceField(Category.choices, required=False)
+    tab = OneOf(Tab)
+    category = OneOf(Category)
     search = serializers.CharField(required=False, max_length=200)
     framework = serializers.CharField(required=False, max_length=200)
     hardware = serializers.CharField(

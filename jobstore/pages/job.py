@@ -20,6 +20,7 @@ from jobstore.lookups import find_job_by_id, find_version
 from jobstore.models import Job, JobVersion
 from jobstore.pages.highlight import highlighted
 from jobstore.pages.source import source_context
+from jobstore.publishing.proposal import last_review, template_of
 
 TABS = {"configuration": "Configuration", "source": "Source Code", "versions": "Versions", "diff": "Compare"}
 PAGE_SIZE = 50
@@ -44,8 +45,11 @@ def job_page(request: HttpRequest, project: Project, job_id: str) -> HttpRespons
     version = find_version(job, version_asked(request))
     tab = request.GET.get("tab", "source" if "file" in request.GET else "")
     tab = tab if tab in TABS else "configuration"
+    published = template_of(job)
     context = {
         **job_context(job),
+        "published": published,
+        "review": published and last_review(published),
         "version": version,
         "tabs": TABS,
         "tab": tab,

@@ -44,6 +44,7 @@ def store(request: HttpRequest, project: Project) -> HttpResponse:
         "ids": ",".join(each.pk for each in page),
         "filters": [(name, value, _choices(visible, name)) for name, value in chosen.items()],
         "is_filtered": any(chosen.values()),
+        "publish_command": f"runyard jobs publish NAME --category {category or CATEGORIES[tab][0]}",
         "may_launch": has_role(user, project, Role.MEMBER),
     }
     return render(request, "jobstore/store.html", context)

@@ -8,7 +8,8 @@ from jobstore.spec.credentials import names_a_credential
 
 _FILE_NAME = re.compile(
     r"""\.env(\.(?!(example|sample|template|dist)$).+)? | [._]netrc | \.pgpass | \.git-credentials
-    | id_(rsa|dsa|ecdsa|ed25519) | .+\.(p12|pfx|jks|ppk) | (.+\.)?kubeconfig | kaggle\.json""",
+    | \.pypirc | \.htpasswd | \.s3cfg | credentials(\.json)? | kaggle\.json
+    | id_(rsa|dsa|ecdsa|ed25519) | .+\.(p12|pfx|jks|ppk) | (.+\.)?kubeconfig""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Each starts with fixed text, which lets the search skip ahead, and none backtracks far.
@@ -27,6 +28,9 @@ _SHAPES = [
         ("an NGC key", rb"nvapi-[\w-]{30}"),
         ("a Docker Hub token", rb"dckr_pat_[\w-]{20}"),
         ("a PyPI token", rb"pypi-AgE[\w-]{30}"),
+        ("an npm token", rb"npm_[A-Za-z0-9]{36}\b"),
+        ("a Tencent Cloud key", rb"AKID[A-Za-z0-9]{32}\b"),
+        ("a Weights & Biases key", rb"wandb[. ]login[( ]\s{0,40}(key ?= ?)?[\"']?[0-9a-f]{40}\b"),
         ("a Slack token", rb"xox[abprs]-[0-9][A-Za-z0-9-]{20}"),
         ("an API key", rb"sk-((proj|ant)-[\w-]{30}|[A-Za-z0-9]{30})"),
         ("a registry's password", rb'"auth": *"[A-Za-z0-9+/]{16,500}=*"'),
@@ -38,6 +42,12 @@ _ASSIGNED = [
     re.compile(word + rb"[\"']?\]? {0,20}[:=] {0,20}[\"']?([a-z0-9+/_=.-]{16,400})(?![(\[\w])")
     for word in (b"key", b"token", b"secret", b"password")
 ]
+# People choose passwords that look far from random, so only quotes or YAML tell one from a name in code.
+_PASSWORD = re.compile(
+    rb"""password["']?\]?\ {0,20}
+    (?: [:=]\ {0,20}["'](?P<quoted>[^\s"'${}<>/]{8,100})["'] | :\ {1,20}(?P<bare>[\w!@#%^&*+-]{8,100})$ )""",
+    re.VERBOSE | re.MULTILINE,
+)
 _PLACEHOLDER = re.compile(rb"x{12}|X{12}")
 _UNBROKEN = re.compile(rb"[A-Za-z0-9]{12,}")
 
@@ -55,12 +65,16 @@ def credentials_in(content: bytes) -> Iterator[tuple[int, str]]:
     if b"clusters" in content and b"users" in content and (config := _KUBECONFIG.search(content)):
         yield config.start(), "a kubeconfig"
     for found in _IN_ADDRESS.finditer(content):
-        if re.search(rb"\d", found[1]) and re.search(rb"[A-Za-z]", found[1]):
+        if _has_digits_and_letters(found[1]):
             yield found.start(), "a password in an address"
     lowered = content.lower()
+    for found in _PASSWORD.finditer(lowered):
+        if _has_digits_and_letters(found["quoted"] or found["bare"]):
+            yield found.start(), "a password"
     for assignment in _ASSIGNED:
         for found in assignment.finditer(lowered):
-            if _looks_random(found[1]) and names_a_credential(_name_before(lowered, found.start(1))):
+            name = _name_before(content, found.start(1))
+            if _looks_random(found[1]) and names_a_credential(name) and "public" not in name:
                 yield found.start(), "a key or a password"
 
 
@@ -69,11 +83,17 @@ def _is_inside_a_word(content: bytes, at: int) -> bool:
     return before[-1:].isalnum() and not before.startswith(b"\\")
 
 
+def _has_digits_and_letters(value: bytes) -> bool:
+    return bool(re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value))
+
+
 def _looks_random(value: bytes) -> bool:
     """Names in code have few digits, and change between digits and letters seldom."""
     return bool(_UNBROKEN.search(value)) and len(re.findall(rb"\d[a-z]|[a-z]\d", value)) >= 4
 
 
 def _name_before(content: bytes, value_at: int) -> str:
+    """In snake case."""
     left = content[max(value_at - 80, 0) : value_at].rstrip(b"\"'] :=")
+    left = re.sub(rb"(?<=[a-z])(?=[A-Z])", b"_", left).lower()
     return left[len(left.rstrip(b"abcdefghijklmnopqrstuvwxyz0123456789_.-")) :].decode()

@@ -55,7 +55,7 @@ class Scanner:
     def in_code(self, snapshot: Snapshot) -> list[Problem]:
         files = snapshot.files
         named = {file.path for file in files if file.size and is_named_like_a_credential(file.path)}
-        cure = "List it in .runyardignore, and save a new version."
+        cure = "Delete it or list it in .runyardignore, and save a new version."
         by_name = (
             Problem("A file of this name holds credentials.", None, cure, path, 1) for path in sorted(named)
         )

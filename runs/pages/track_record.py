@@ -45,7 +45,7 @@ def _in_words(record: TrackRecord) -> dict[str, Any]:
         "rows": [
             {
                 "medians": each,
-                "time": in_units(timedelta(seconds=each.seconds)),
+                "time": in_units(timedelta(seconds=each.seconds)) if each.seconds >= 1 else "<1s",
                 "cost": None if each.cost is None else format_money(each.cost),
             }
             for each in record.medians

@@ -103,5 +103,5 @@ def test_an_imported_job_is_published_reviewed_and_launched_by_another_organizat
     launch_with(page, "another")
     page.goto(store)
     expect(page.get_by_role("article").filter(has_text="Key counter")).to_contain_text(
-        "1 launch · 100% succeed"
+        "1 launch · 100% succeeded"
     )

@@ -58,6 +58,29 @@ def test_address_holds_tab_category_and_search(page):
     assert len(cards(page(tab="?", category="?", page="?"))) == 2
 
 
+@pytest.mark.parametrize(
+    ("filters", "slugs"),
+    [
+        ({"framework": "pytorch"}, ["fashion-mnist"]),
+        ({"hardware": "gpu"}, ["fashion-mnist"]),
+        ({"hardware": "cpu", "publisher": "Runyard"}, ["digits", "fashion-mnist"]),
+        ({"hardware": "cpu", "search": "digits"}, ["digits"]),
+        ({"hardware": "nodes"}, []),
+        ({"framework": "PyTorch", "category": "general"}, []),
+    ],
+)
+def test_page_and_api_filter_alike(page, api, member, filters, slugs):
+    html, listed = page(**filters), api(member).get("/api/v1/templates", filters).json()["results"]
+    assert cards(html) == [each["slug"] for each in listed] == slugs
+    assert ("Clear the filters" in html) == (not slugs)
+
+
+def test_filters_offer_nothing_of_another_organizations_templates(page, other_project):
+    Template.objects.filter(slug="digits").update(audience=other_project.organization, publisher="Globex")
+    assert not re.search("Globex|scikit-learn", page())
+    assert cards(page(publisher="Globex")) == []
+
+
 def test_a_large_store_comes_in_pages(page):
     fields = Template.objects.values("version_id", "tab", "category", "title")[0]
     Template.objects.bulk_create(Template(slug=f"copy-{n}", **fields) for n in range(58))

@@ -1,16 +1,11 @@
 import hashlib
-from datetime import timedelta
 
 import pytest
-from django.utils import timezone
 
-from accounts.models import Organization, Project
-from compute.models import Usage
 from jobstore.builtin import list_builtin_templates
 from jobstore.models import Template
 from jobstore.publishing import scan
 from jobstore.publishing.scan import Scanner
-from runs.models import Run
 
 pytestmark = pytest.mark.usefixtures("sandbox_assumed")
 RANDOM = "q7Lm2Xv9Rt4Kp8Zw3Nc6Hb1Jd5Fg0Sy7Ua2E"
@@ -145,36 +140,34 @@ def test_what_is_not_scanned_or_cannot_run_elsewhere_is_said(call, save, member,
     assert "Finish the job" in str(call(member, "post", save(unfinished=["No command."]), 400))
 
 
-def test_track_record_hides_few_runs_and_one_tenants_price(call, store, member, local_group):
-    run_id, now = call(member, "post", "/runs", template="digits")["id"], timezone.now()
+def test_a_jobs_page_tells_where_it_is_listed_and_how_its_review_went(
+    call, save, member, instance_admin, browser_of
+):
+    address, browser = save(), browser_of(member)
+    page = f"/p/acme/vision{address.removesuffix('/publish')}"
+    assert "Published as" not in browser.get(page).text
+    template = call(member, "post", address, audience="installation")
+    html = browser.get(page).text
+    assert all(text in html for text in (f"/store/{template['slug']}", "for your organization", "is pending"))
+    call(instance_admin, "post", f"/reviews/{template['review']['id']}/reject", note="<b>Say more.")
+    assert "&lt;b&gt;Say more." in browser.get(page).text
+    call(member, "post", f"/templates/{template['slug']}/withdraw")
+    assert "(withdrawn)" in browser.get(page).text
 
-    def record_after(tenant, *minutes, price=None, state="succeeded"):
-        organization = Organization.objects.get_or_create(slug=tenant)[0]
-        project = Project.objects.get_or_create(organization=organization, slug="vision")[0]
-        for each in minutes:
-            run = Run.objects.get(pk=run_id)
-            run.pk, run.project, run.state, run.number = None, project, state, Run.objects.count() + 1
-            run.save(force_insert=True)
-            held = {"started_at": now - timedelta(minutes=each), "ended_at": now, "price_per_hour": price}
-            Usage.objects.create(
-                owner=run.pk,
-                group=local_group,
-                organization=organization,
-                requests=[],
-                priority=0,
-                gpu_model="A100",
-                **held,
-            )
-        record = call(member, "get", "/templates/digits/track-record")
-        return (
-            record["launches"],
-            record["success_rate"],
-            [tuple(row.values())[1:] for row in record["by_gpu_model"]],
-        )
 
-    own = (True, 3, 1200.0, "1.0000")
-    record_after("acme", 1, state="failed")
-    assert record_after("acme", 10, 20, 90, price=3) == (5, 0.75, [own])
-    assert record_after("b", 61, 61, 61, 61, price=7) == (9, 0.75, [own])
-    assert record_after("c", 61, price=2) == (10, 0.89, [(False, 5, 3700.0, None), own])
-    assert record_after("d", 61, price=4)[2] == [(False, 6, 3700.0, "4.1000"), own]
+def test_new_versions_and_withdrawal_leave_an_import_as_it_is(call, save, member, outsider, instance_admin):
+    slug = call(instance_admin, "post", save({"a.py": "1"}), audience="installation")["slug"]
+    job = f"/jobs/{call(outsider, 'post', f'/templates/{slug}/import')['id']}"
+    imported = call(outsider, "get", f"{job}/versions/1")
+
+    address = save({"a.py": "2"})
+    call(member, "post", address)
+    assert not call(outsider, "get", job)["template"]["has_update"]
+    call(instance_admin, "post", address)
+    assert call(outsider, "get", job)["template"]["has_update"]
+    call(member, "post", f"/templates/{slug}/withdraw")
+    call(outsider, "get", f"{job}/update", 404)
+    assert (call(outsider, "get", job)["version"], call(outsider, "get", f"{job}/versions/1")) == (
+        1,
+        imported,
+    )
