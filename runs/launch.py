@@ -47,7 +47,7 @@ def launch(
     """`source` gives the code. `spec` is what runs: the source's own, or that with other values."""
     idempotency = idempotency or Idempotency()
     # A retry must get its run even if the launch would be refused by now.
-    if earlier := _launched_before(project, actor, idempotency):
+    if earlier := launched_before(project, actor, idempotency):
         return earlier
     spec = spec.with_parameters({})
     preview = preview_launch(
@@ -56,14 +56,14 @@ def launch(
     with transaction.atomic():
         # Gives runs their numbers in turn, and makes a retry that raced its original wait for it.
         Project.objects.select_for_update(no_key=True).get(pk=project.pk)
-        if earlier := _launched_before(project, actor, idempotency):
+        if earlier := launched_before(project, actor, idempotency):
             return earlier
         if file:
             keep_inline_secrets(project, file, actor=actor)
         version = _version_of(source, project, actor)
         run = Run.objects.create(
             project=project,
-            number=_next_number(project),
+            number=next_number(project),
             tag_lines=Run.lines_of(spec.tags),
             name=spec.name or version.job.name,
             version=version,
@@ -87,6 +87,11 @@ def launch(
 
 def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = None) -> Run:
     """With the same code, values and group."""
+    if run.is_external:
+        raise Conflict.because(
+            f"Runyard did not launch {run.label}, and does not have its code.",
+            cure="Run it again where it ran, or launch its folder with `runyard launch`.",
+        )
     return launch(
         run.project,
         run.launched_version,
@@ -97,7 +102,7 @@ def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = Non
     )
 
 
-def _next_number(project: Project) -> int:
+def next_number(project: Project) -> int:
     numbered = project.runs, DeletedNumber.objects.filter(project=project)
     return 1 + int(max(each.aggregate(last=Max("number", default=0))["last"] for each in numbered))
 
@@ -108,7 +113,7 @@ def _version_of(source: Template | JobVersion | Draft, project: Project, actor: 
     return source.version if isinstance(source, Template) else source
 
 
-def _launched_before(project: Project, actor: User, idempotency: Idempotency) -> Run | None:
+def launched_before(project: Project, actor: User, idempotency: Idempotency) -> Run | None:
     if not idempotency.key:
         return None
     run = project.runs.filter(created_by=actor, idempotency_key=idempotency.key).first()

@@ -17,6 +17,8 @@ def remove_leftovers(cluster_id: str) -> None:
         backend = backend_for(Cluster.objects.get(pk=cluster_id))
         # In this order: an attempt is committed before its backend hears of it.
         existing = backend.existing()
-        live = Attempt.objects.filter(ended_at=None).select_related("run__project")
+        live = Attempt.objects.filter(ended_at=None, run__version__isnull=False).select_related(
+            "run__project"
+        )
         for handle in existing - set(map(handle_of, live)):
             backend.remove(handle)

@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts.errors import Refused
 from compute.backends import backend_for
 from compute.backends.base import Backend, Mishap, StartRefused, Unreachable
+from runs.lifecycle.external import watch_external_run
 from runs.lifecycle.leases import Lease, LeaseLost, claim
 from runs.lifecycle.progress import UP_SINCE, Outcome, apply_observations, deadline_of, decide, end_attempt
 from runs.lifecycle.states import explain_wait
@@ -55,6 +56,9 @@ def _advance(lease: Lease) -> datetime | None:
     attempt = live.filter(run_id=lease.run_id).first()
     if attempt is None:
         return None
+    if attempt.run.is_external:
+        with lease.applying() as run:
+            return watch_external_run(run)
     backend = backend_for(attempt.run.launched_group.cluster)
     handle = handle_of(attempt)
     if not (attempt.handed_over_at or attempt.outcome or attempt.run.is_told_to_stop):

@@ -4,6 +4,7 @@ from django.utils import timezone
 from accounts.access import require_role
 from accounts.models import Role, User
 from compute.queue import release
+from runs.lifecycle.external import end_external_run
 from runs.lifecycle.states import locked_run, move, record
 from runs.models import Event, Run, State
 from runs.nudges import nudge, wake
@@ -19,6 +20,10 @@ def request_stop(run: Run, *, actor: User) -> None:
     run.stop_requested_at = timezone.now()
     run.save(update_fields=["stop_requested_at"])
     record(run, Event.Kind.STOP_REQUESTED, f"{actor} asked it to stop.", actor=actor)
+    if run.is_external:
+        message = "Runyard tracks it no longer. Its code runs elsewhere, and was not stopped."
+        end_external_run(run, State.STOPPED, message, actor=actor)
+        return
     if run.state == State.QUEUED:
         release(run.pk)
         move(run, State.STOPPED, "It was taken out of the queue.", actor=actor)

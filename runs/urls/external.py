@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import URLPattern, path
 
-api: list[URLPattern] = []
+from runs.api import external
+
+api: list[URLPattern] = [path("external-runs", external.ExternalRuns.as_view(), name="api-external-runs")]
 root: list[URLPattern] = []

@@ -1,4 +1,4 @@
 """Run in the namespace of tests/server/routes.py."""
 
 # ruff: noqa: F821
-ROUTES |= {}
+ROUTES |= {"api-external-runs": {"POST": (MEMBER, {"name": "new"})}}
