@@ -37,6 +37,12 @@ class Rules:
             frozenset(node for node, _, drained in rows if drained),
         )
 
+    @property
+    def stamp(self) -> object:
+        """Differs if any group may have other nodes."""
+        selectors = {group.pk: (group.node_selector, group.autoscale_fields) for group in self.groups}
+        return selectors, self.assigned, self.drained
+
     def with_group(self, group: ResourceGroup) -> Self:
         """As they would be if it were saved."""
         return replace(self, groups=(*(each for each in self.groups if each != group), group))

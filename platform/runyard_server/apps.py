@@ -1,3 +1,5 @@
+import gc
+
 from django.apps import AppConfig
 
 
@@ -9,3 +11,5 @@ class ServerConfig(AppConfig):
 
         # Otherwise only the thread that imported it would send tasks to it.
         app.set_default()
+        # At the default of 700, collections take a third of a scheduler's pass over thousands of runs.
+        gc.set_threshold(50_000)

@@ -11,15 +11,16 @@ from accounts.errors import Conflict, Forbidden
 from accounts.models import Role, User
 from compute.backends import backend_for
 from compute.backends.base import Unreachable
-from compute.membership import nodes_of
+from compute.membership import Rules, nodes_of
 from compute.models import Cluster, QueueEntry, ResourceGroup
 from compute.queue import allocate, keep_waits, note_leaving, snapshot_of, take_first_turn
 from compute.scheduler import Admit, Decision, Evict, Node, Wait, schedule
 from runs.lifecycle.states import explain_wait, locked_run, move
 from runs.lifecycle.workloads import slots_of, terms_of
-from runs.models import Attempt, Replica, Run, State
+from runs.models import Attempt, Event, Replica, Run, State
 from runs.nudges import nudge, wake
 from runs.outputs import forget_models
+from runs.rows import insert_rows
 
 PLACES_WITH_EVENTS = 10
 
@@ -55,18 +56,19 @@ def admit_from_queue(group_id: str) -> None:
     group = ResourceGroup.objects.select_related("cluster").get(pk=group_id)
     if group.cluster.is_simulated:
         return
+    rules = Rules.of(group.cluster).with_group(group)
     try:
         nodes, outage = nodes_of(group), None
     except Unreachable as error:
         nodes, outage = (), str(error)
     with transaction.atomic():
         # A pass that is under way, or the sweep's next, serves as well.
-        locked = ResourceGroup.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=group_id)
-        # So does the next if the group became or ceased to be a pool meanwhile: its nodes are then others.
-        if [each.autoscale_fields for each in locked] != [group.autoscale_fields]:
+        if not ResourceGroup.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=group_id):
             return
         # One pass at a time for the whole cluster, since a node may be changing groups.
         Cluster.objects.select_for_update(no_key=True).get(pk=group.cluster_id)
+        if Rules.of(group.cluster).stamp != rules.stamp:  # the nodes that were read may be drained or gone
+            return
         if not QueueEntry.objects.filter(group=group).exists():
             return
         snapshot = snapshot_of(group, nodes)
@@ -88,17 +90,27 @@ def admit_from_queue(group_id: str) -> None:
 
 def _explain(group: ResourceGroup, waits: Sequence[Wait]) -> None:
     queued = Run.objects.filter(group=group, state=State.QUEUED)
-    said = dict(queued.values_list("pk", "waiting"))
-    quietly = defaultdict(list)
+    rows = list(queued.values_list("pk", "waiting", "attempt"))
+    said, attempts = ({row[0]: row[column] for row in rows} for column in (1, 2))
+    quietly, first_reasons = defaultdict(list), []
     for wait in (wait for wait in waits if said.get(wait.owner) != wait.message):
         # Far down a long queue, every change would write events by its length squared.
-        if said.get(wait.owner) and wait.position > PLACES_WITH_EVENTS:
+        if wait.position > PLACES_WITH_EVENTS:
             quietly[wait.message].append(wait.owner)
+            first_reasons += [wait] if said.get(wait.owner) == "" else []
         elif (run := locked_run(wait.owner)).state == State.QUEUED:
             explain_wait(run, wait.message)
     for message, owners in quietly.items():
         for first in range(0, len(owners), 500):
             queued.filter(pk__in=owners[first : first + 500]).update(waiting=message)
+    insert_rows(
+        [
+            Event(
+                run_id=wait.owner, kind=Event.Kind.WAITING, attempt=attempts[wait.owner], message=wait.message
+            )
+            for wait in first_reasons
+        ]
+    )
 
 
 def _preempt(eviction: Evict) -> None:

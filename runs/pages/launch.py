@@ -83,6 +83,8 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
         if spec and not form.problems and intent == "offer":
             form = _with_offer(form, spec, groups, sent.get("offer", ""))
             spec = form.read()
+        present = set(project.secrets.values_list("name", flat=True))
+        form.ask_for_secrets((name for name in (spec.secrets if spec else ()) if name not in present), sent)
         if spec and not form.problems and intent == "launch":
             once = _idempotency(sent.get("key", ""), subject.source.pk, spec, form.group_name)
             file = form.with_secrets(spec)
@@ -164,7 +166,8 @@ def _verdict(preview: Preview, user: User) -> dict[str, Any]:
 
 def _preview(project: Project, spec: JobSpec, form: LaunchForm, user: User) -> Preview:
     complete = spec if form.problems else spec.with_parameters({})
-    return preview_launch(project, complete, form.group_name, actor=user, coming=form.secrets)
+    # The form has asked for those that are missing.
+    return preview_launch(project, complete, form.group_name, actor=user, coming=spec.secrets)
 
 
 def _idempotency(form_key: str, source_id: str, spec: JobSpec, group: str | None) -> Idempotency:

@@ -43,6 +43,7 @@ class LaunchForm(forms.Form):
         self.without_field: list[str] = []
         self.warnings: list[str] = []
         self.secrets: Mapping[str, str] = {}  # whose values stand in the form
+        self.secret_fields: list[forms.BoundField] = []
 
     @property
     def group_name(self) -> str | None:
@@ -54,6 +55,19 @@ class LaunchForm(forms.Form):
         shown = self.without_field or self.problems[:1]
         more = len(self.problems) - len(shown)
         return [*shown[:-1], f"{shown[-1]} ({more} more in the form)"] if more else shown
+
+    def ask_for_secrets(self, names: Iterable[str], sent: Mapping[str, str]) -> None:
+        """A field for each that the project lacks. What is typed there is never written back to the page."""
+        for name in (name for name in names if name not in self.secrets):
+            key, id = f"secrets.{name}", f"secret-{name}"
+            attrs = {"id": id, "aria-describedby": f"{id}-error {id}-help", "autocomplete": "new-password"}
+            self.fields[key] = forms.CharField(label=name, required=False, widget=forms.PasswordInput(attrs))
+            self.secret_fields.append(self[key])
+            if value := sent.get(key, "").strip():
+                self.secrets = {**self.secrets, name: value}
+            else:
+                self.problems.append(advice := f"The project has no secret {name}. Fill it in under Secrets.")
+                self.without_field.append(advice)
 
     def with_secrets(self, spec: JobSpec) -> JobFile:
         return JobFile("runyard", spec, secrets=self.secrets).with_credentials_moved()

@@ -34,8 +34,10 @@ def set_secret(page, value):
     press(page, "Save secret")
 
 
-def launch_with(page, value):
+def launch_with(page, value, typed=False):
     press(page, "Launch", "link")
+    if typed:
+        page.get_by_label("DATA_KEY").fill(value)
     press(page, "Launch")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded")
     press(page, "Logs", "link")
@@ -98,9 +100,7 @@ def test_an_imported_job_is_published_reviewed_and_launched_by_another_organizat
         assert "Key counter" in html
         assert "own value" not in html
         assert "acme.example" not in html
-    set_secret(page, "another")
-    page.goto(template)
-    launch_with(page, "another")
+    launch_with(page, "another", typed=True)
     page.goto(store)
     expect(page.get_by_role("article").filter(has_text="Key counter")).to_contain_text(
         "1 launch · 100% succeeded"

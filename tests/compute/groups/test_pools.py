@@ -67,6 +67,17 @@ def test_pass_places_nothing_on_nodes_that_it_read_before_the_change(
     assert Replica.objects.get(attempt__run=run).node in nodes
 
 
+def test_pass_places_nothing_on_a_node_that_is_drained_as_it_begins(lab, operator, launch, monkeypatch):
+    def read_and_then_drain(group):
+        read = nodes_of(group)
+        assert operator.patch("/api/v1/clusters/lab/nodes/c", {"drained": True}).status_code == 200
+        return read
+
+    lab.group("pool", {"pool": "y"})
+    monkeypatch.setattr("runs.lifecycle.admission.nodes_of", read_and_then_drain)
+    assert launch("pool", gpus=1).state == "queued"
+
+
 @pytest.mark.parametrize(
     ("body", "field", "cause"),
     [

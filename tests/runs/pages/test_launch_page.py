@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from accounts.actions.secrets import reveal_secrets
 from compute.backends.base import Unreachable
 from compute.models import ResourceGroup
 from compute.scheduler import Card, Node
@@ -166,7 +167,18 @@ def test_request_that_can_never_fit_is_explained_with_other_mistakes(form):
 def test_problems_that_have_no_field_are_all_named_by_the_button(form):
     page = form.send({"parameters.n": "x"}, base="command: x\nsecrets: [A, B]\nparameters: {n: 1}")
     assert "no secret A" in page.text
-    assert "no secret B. Add it under Settings &gt; Secrets. (1 more in the form)" in page.text
+    assert "no secret B. Fill it in under Secrets. (1 more in the form)" in page.text
+
+
+def test_missing_secrets_are_asked_for_and_stored_by_the_launch_alone(form, project):
+    base, typed = "command: x\nsecrets: [A, B]", {"secrets.A": " first value\n", "secrets.B": "second value"}
+    refused = form.send({"secrets.A": "first value"}, base=base)
+    assert ("no secret B" in refused.text, "first value" in refused.text) == (True, False)
+    assert "Starts now" in form.send(typed, base=base, intent="check").text
+    assert not project.secrets.exists()
+    form.send(typed, base=base)
+    assert Run.objects.get().spec.secrets == ("A", "B")
+    assert reveal_secrets(project, "AB") == {"A": "first value", "B": "second value"}
 
 
 def test_check_tells_of_the_wait_and_the_queue_and_launches_nothing(form):
