@@ -69,9 +69,18 @@ class Reply:
 
 
 class Connection:
-    """One kept-alive connection, for one thread at a time."""
+    """One kept-alive connection, for one thread at a time. `url` and `token` default to the agent's own."""
 
-    def __init__(self, on_revoked: Callable[[], NoReturn], cancel: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        on_revoked: Callable[[], NoReturn],
+        cancel: threading.Event | None = None,
+        *,
+        url: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        self._url = url
+        self._token = token
         self._on_revoked = on_revoked
         self._cancel = cancel or threading.Event()
         self._http: http.client.HTTPConnection | None = None
@@ -118,7 +127,7 @@ class Connection:
             backoff = min(MAX_BACKOFF, 2 * backoff or FIRST_BACKOFF)
 
     def _exchange(self, method: str, route: str, headers: dict[str, str], chunks: Iterable[bytes]) -> Reply:
-        token = os.environ["RUNYARD_AGENT_TOKEN"]
+        token = self._token or os.environ["RUNYARD_AGENT_TOKEN"]
         headers = {**headers, "Authorization": f"Bearer {token}"}
         try:
             connection = self._http or self._connect()
@@ -140,7 +149,7 @@ class Connection:
         return Reply(response, self._cancel)
 
     def _connect(self) -> http.client.HTTPConnection:
-        address = urlsplit(_server_address())
+        address = urlsplit(self._url or _server_address())
         self._prefix = address.path.rstrip("/")
         self._http = open_connection(address)
         self._http.connect()
