@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.api.base import ApiView
+from accounts.models import Project
 from jobstore.inline_secrets import check_inline_secrets
 from runs.api.launching import (
     IDEMPOTENCY_KEY,
@@ -14,36 +15,53 @@ from runs.api.launching import (
     PreviewSerializer,
     idempotency_of,
 )
+from runs.api.run_cursors import page_of
+from runs.api.run_rows import run_rows
 from runs.api.serializers import (
     EventSerializer,
+    ListedRunSerializer,
     RunChangeSerializer,
     RunDetailSerializer,
     RunFilterSerializer,
-    RunSerializer,
 )
+from runs.comparing.columns import parse_columns
+from runs.comparing.conditions import parse_conditions
+from runs.comparing.table import RunTable, Sort
 from runs.launch import launch, launch_again
 from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
-from runs.lookups import find_run, matching, narrowed, visible_runs
+from runs.lookups import find_run, matching, narrowed
+from runs.models import Run
 from runs.preview import preview_launch
 from runs.upkeep import change_run, delete_run
 
 
 class Runs(ApiView):
-    serializer_class = RunSerializer
+    serializer_class = ListedRunSerializer
 
     @extend_schema(
-        operation_id="runs_list", parameters=[RunFilterSerializer], responses=RunSerializer(many=True)
+        operation_id="runs_list", parameters=[RunFilterSerializer], responses=ListedRunSerializer(many=True)
     )
     def get(self, request: Request) -> Response:
-        """Newest first."""
+        """Newest first, unless sorted. A metric counts with its last value, also while the run is live."""
         filters = self.query(RunFilterSerializer)
-        runs = narrowed(visible_runs(self.user), **{key: filters[key] for key in ("tag", "job", "archived")})
+        sort, conditions = Sort.parse(filters["sort"]), parse_conditions(filters["where"])
+        columns = parse_columns(filters["column"])
         if filters.get("project"):
-            runs = runs.filter(project=self.queried_project())
+            project_ids = [self.queried_project().pk]
+        else:
+            project_ids = list(Project.objects.visible_to(self.user).values_list("pk", flat=True))
+        runs = Run.objects.filter(project__in=project_ids)
+        runs = narrowed(runs, **{key: filters[key] for key in ("tag", "job", "archived")})
         if filters.get("state"):
             runs = runs.filter(state__in=filters["state"])
-        return self.listing(matching(runs, filters["search"]) if filters.get("search") else runs)
+        if filters.get("search"):
+            runs = matching(runs, filters["search"])
+        table = RunTable(runs, project_ids, conditions, sort)
+        places, following = page_of(table, request)
+        run_ids = [place.run_id for place in places]
+        results = run_rows(run_ids, table.with_sorted(columns), table.values(places, columns))
+        return Response({"results": results, "next": following})
 
     @extend_schema(
         parameters=[IDEMPOTENCY_KEY], request=LaunchSerializer, responses={201: RunDetailSerializer}

@@ -11,6 +11,7 @@ from rest_framework import serializers
 
 from compute.usage import cost_of, rounded
 from runs.api.holders import START_HELP, OwnerSerializer
+from runs.comparing.table import NEWEST_FIRST, OWN_FIELDS
 from runs.holders import blockers_of
 from runs.models import Attempt, Event, OutputFile, Replica, Run, State
 from runs.waiting import Waiting, Waits
@@ -86,6 +87,15 @@ class RunSerializer(serializers.ModelSerializer):
 
     def get_url(self, run: Run) -> str:
         return f"{settings.PUBLIC_URL}{run.get_absolute_url()}"
+
+
+class ListedRunSerializer(RunSerializer):
+    values = serializers.DictField(
+        help_text="By column, the sort's included. Null where the run lacks it, or it is not finite."
+    )
+
+    class Meta(RunSerializer.Meta):
+        fields = [*RunSerializer.Meta.fields, "values"]
 
 
 class ReplicaSerializer(serializers.ModelSerializer):
@@ -175,6 +185,19 @@ class RunFilterSerializer(serializers.Serializer):
     state = serializers.MultipleChoiceField(choices=State.choices, required=False)
     search = serializers.CharField(
         required=False, max_length=200, help_text="Part of a name, an id or #number."
+    )
+    sort = serializers.CharField(
+        default=str(NEWEST_FIRST),
+        help_text=f"metric:KEY, parameter:NAME, {', '.join(OWN_FIELDS)}; with - before it, descending. "
+        "Runs that lack the value come last.",
+    )
+    where = serializers.ListField(
+        child=serializers.CharField(),
+        default=list,
+        help_text="Such as metric:loss<0.3 or parameter:optimizer=adam, with < <= > >= = != or ~ (contains).",
+    )
+    column = serializers.ListField(
+        child=serializers.CharField(), default=list, help_text="metric:KEY or parameter:NAME, for `values`."
     )
 
 

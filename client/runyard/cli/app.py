@@ -169,14 +169,26 @@ def convert(
 @app.command()
 def runs(
     state: Annotated[list[State] | None, Option(help="Only runs in this state; may be repeated.")] = None,
+    sort: Annotated[
+        str | None, Option(metavar="COLUMN", help="Such as metric:loss, or -metric:accuracy for descending.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="FILTER", help="Such as 'metric:loss<0.3' or parameter:seed=1; may be repeated."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option("--column", metavar="COLUMN", help="metric:KEY or parameter:NAME to show; may be repeated."),
+    ] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="At most so many.")] = 20,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the project's runs, newest first."""
+    """List the project's runs, newest first unless sorted."""
     from runyard.cli.runs import list_runs
 
-    list_runs(_connect(project), [each.value for each in state or []], limit, as_json=as_json)
+    states = [each.value for each in state or []]
+    list_runs(_connect(project), states, limit, sort=sort, where=where, columns=column, as_json=as_json)
 
 
 @app.command()

@@ -48,16 +48,29 @@ def _id_by_number(api: Api, number: int) -> str:
     return str(found[0]["id"])
 
 
-def list_runs(api: Api, states: list[str], limit: int, *, as_json: bool) -> None:
-    page = api.listing("/runs", limit, project=api.project, state=states or None)
+def list_runs(
+    api: Api,
+    states: list[str],
+    limit: int,
+    *,
+    sort: str | None,
+    where: list[str] | None,
+    columns: list[str] | None,
+    as_json: bool,
+) -> None:
+    query = {"state": states or None, "sort": sort, "where": where or None, "column": columns or None}
+    page = api.listing("/runs", limit, project=api.project, **query)
     if as_json:
         print_json(page)
-    elif not page["results"]:
-        note(f"No run is {' or '.join(states)}." if states else "No runs yet. See: runyard store list")
-    else:
-        print_table(("#", "ID", "STATE", "LAUNCHED", "TIME", "NAME"), map(_row, page["results"]))
+    elif page["results"]:
+        names = [column.partition(":")[2] for column in page["results"][0]["values"]]
+        print_table(("#", "ID", "STATE", "LAUNCHED", "TIME", *names, "NAME"), map(_row, page["results"]))
         if page["next"]:
-            note("There are older runs. Raise --limit to see them.", "dim")
+            note(f"There are {'more' if sort else 'older'} runs. Raise --limit to see them.", "dim")
+    elif where:
+        note(f"No run has {' and '.join(where)}.")
+    else:
+        note(f"No run is {' or '.join(states)}." if states else "No runs yet. See: runyard store list")
 
 
 def show_run(api: Api, reference: str, *, as_json: bool) -> None:
@@ -73,9 +86,9 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
         ("Waiting", run["waiting"]["message"].split("\n") if run["waiting"] else []),
         ("Blocked by", blocker_lines(run["waiting"])),
         ("Failure", run["failure"]["message"].split("\n") if run["failure"] else []),
-        ("Job", [f"{source}, version {run['version']}"]),
+        ("Job", [f"{source}, version {run['version']}" if run["version"] else "Not launched by Runyard"]),
         ("Project", [run["project"]]),
-        ("Group", [run["group"]]),
+        ("Group", [run["group"]] if run["group"] else []),
         ("Launched", [f"{local_time(run['created_at']):%Y-%m-%d %H:%M:%S}{author}"]),
         ("Time", [_time_taken(run)] if run["started_at"] else []),
         ("Cost", [] if run["cost"] is None else [_cost(run)]),
@@ -117,7 +130,12 @@ def _cost(run: Json) -> str:
 
 def _row(run: Json) -> list[Cell]:
     launched = f"{local_time(run['created_at']):%Y-%m-%d %H:%M}"
-    return [str(run["number"]), run["id"], _state(run), launched, _time_taken(run), run["name"]]
+    values = map(_value_text, run["values"].values())
+    return [str(run["number"]), run["id"], _state(run), launched, _time_taken(run), *values, run["name"]]
+
+
+def _value_text(value: float | str | None) -> str:
+    return "-" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _state(run: Json) -> Cell:

@@ -1,0 +1,154 @@
+"""Runs filtered and sorted by their parameters and metrics, without reading every run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
+from django.db.models.functions import Coalesce, Left, Lower
+from django.utils import timezone
+
+from accounts.errors import Refused
+from runs.comparing.columns import METRIC, Column, Values, names_of, values_of
+from runs.comparing.conditions import Condition
+from runs.metrics.latest import unfolded_last_values
+from runs.models import Run, RunParameter, Series, Tracking
+
+OWN_FIELDS = ("name", "state", "created_at", "started_at", "duration")
+
+
+class Sort(NamedTuple):
+    by: Column | str  # or one of OWN_FIELDS
+    descending: bool = False
+
+    def __str__(self) -> str:
+        return f"{'-' * self.descending}{self.by}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name = text.removeprefix("-")
+        if ":" not in name and name not in OWN_FIELDS:
+            cure = f"Write metric:KEY, parameter:NAME or one of {', '.join(OWN_FIELDS)}; - reverses."
+            raise Refused.because(f'Runs cannot be sorted by "{name[:80]}".', field="sort", cure=cure)
+        return cls(name if name in OWN_FIELDS else Column.parse(name, field="sort"), name != text)
+
+
+NEWEST_FIRST = Sort("created_at", descending=True)
+
+
+class Place(NamedTuple):
+    """Of a run in the order. Runs of equal value go newest first."""
+
+    tier: int  # numbers come before text, and text before runs that lack the value
+    value: Any
+    created_at: datetime
+    run_id: str
+
+
+@dataclass(frozen=True)
+class _Tier:
+    rows: QuerySet[Any]  # with `value`
+    run: str = ""  # the path from a row to its run
+
+    def places(self, number: int, descending: bool, after: Place | None, count: int) -> list[Place]:
+        rows, created, run_id = self.rows, f"{self.run}created_at", f"{self.run}pk"
+        if after and after.tier == number:
+            beyond = "value__lt" if descending else "value__gt"
+            older = Q((f"{created}__lt", after.created_at))
+            older |= Q((created, after.created_at), (f"{run_id}__lt", after.run_id))
+            rows = rows.filter(Q((f"{beyond}e", after.value)), Q((beyond, after.value)) | older)
+        rows = rows.order_by("-value" if descending else "value", f"-{created}", f"-{run_id}")
+        return [Place(number, *row) for row in rows.values_list("value", created, run_id)[:count]]
+
+
+class RunTable:
+    def __init__(
+        self, runs: QuerySet[Run], project_ids: Sequence[str], conditions: Sequence[Condition], sort: Sort
+    ) -> None:
+        """`runs` all belong to the projects, whose ids lead the indexes of series and parameters."""
+        self.sort, self._project_ids = sort, project_ids
+        columns = [each.column for each in conditions] + ([sort.by] if isinstance(sort.by, Column) else [])
+        self._unfolded: dict[Column | str, dict[str, float | None]] = defaultdict(dict)
+        if (keys := names_of(columns, METRIC)) and (live := _unfolded_runs(project_ids)):
+            series = Series.objects.filter(run__in=live, key__in=keys, is_metric=True)
+            for (run_id, key), value in unfolded_last_values(series).items():
+                self._unfolded[Column(METRIC, key)][run_id] = value
+        self.runs = runs.filter(*(each.on_runs(self._unfolded[each.column]) for each in conditions))
+
+    def places(self, count: int, after: Place | None = None) -> list[Place]:
+        """The first `count` runs, or those that follow a place."""
+        found: list[Place] = []
+        for number, tier in enumerate(self._tiers()):
+            if after is None or number >= after.tier:
+                found += tier.places(number, self.sort.descending, after, count - len(found))
+                found = self._with_unfolded(found, after) if number == 0 else found
+            if len(found) >= count:
+                break
+        return found[:count]
+
+    def with_sorted(self, columns: Sequence[Column]) -> list[Column]:
+        by = self.sort.by
+        return [*columns, by] if isinstance(by, Column) and by not in columns else list(columns)
+
+    def values(self, places: Sequence[Place], columns: Sequence[Column]) -> Values:
+        """The sorted column's too. A live metric's are those that gave the order, and no newer ones."""
+        by, run_ids = self.sort.by, [place.run_id for place in places]
+        if not isinstance(by, Column) or by.kind != METRIC:
+            return values_of(run_ids, self.with_sorted(columns))
+        found = values_of(run_ids, [column for column in columns if column != by])
+        if rest := [place.run_id for place in places if place.tier]:
+            found |= dict.fromkeys(values_of(rest, [by]))
+        return found | {(place.run_id, by): place.value for place in places if not place.tier}
+
+    def _with_unfolded(self, places: list[Place], after: Place | None) -> list[Place]:
+        values = {run: value for run, value in self._unfolded[self.sort.by].items() if value is not None}
+        if not values:
+            return places
+        sign = 1 if self.sort.descending else -1
+
+        def lead(place: Place) -> tuple[float, datetime, str]:
+            return sign * place.value, place.created_at, place.run_id
+
+        rows = self.runs.filter(pk__in=values).values_list("created_at", "pk")
+        live = (Place(0, values[run_id], created_at, run_id) for created_at, run_id in rows)
+        coming = [place for place in live if after is None or lead(place) < lead(after)]
+        return sorted(places + coming, key=lead, reverse=True)
+
+    def _tiers(self) -> Iterator[_Tier]:
+        by, lacking = self.sort.by, Value(0)
+        if not isinstance(by, Column):
+            runs = self.runs.annotate(value=_own_value(by))
+            yield _Tier(runs.filter(value__isnull=False))
+            if by in ("started_at", "duration"):
+                yield _Tier(self.runs.filter(started_at=None).annotate(value=lacking))
+            return
+        # EXISTS and not a join, so that the database starts from the index that has the order.
+        listed = Q(Exists(self.runs.filter(pk=OuterRef("run"))), project__in=self._project_ids)
+        if by.kind == METRIC:
+            unfolded = self._unfolded[by]
+            series = Series.objects.filter(key=by.name, is_metric=True, last_value__isnull=False)
+            series = series.exclude(run__in=list(unfolded))
+            yield _Tier(series.filter(listed).annotate(value=F("last_value")), "run__")
+            finite = [run_id for run_id, value in unfolded.items() if value is not None]
+            rest = self.runs.exclude(Exists(series.filter(run=OuterRef("pk")))).exclude(pk__in=finite)
+        else:
+            rows = RunParameter.objects.filter(name=by.name)
+            yield _Tier(rows.filter(listed, number__isnull=False).annotate(value=F("number")), "run__")
+            yield _Tier(rows.filter(listed, number=None).annotate(value=Lower(Left("text", 200))), "run__")
+            rest = self.runs.exclude(Exists(rows.filter(run=OuterRef("pk"))))
+        yield _Tier(rest.annotate(value=lacking))
+
+
+def _unfolded_runs(project_ids: Sequence[str]) -> list[str]:
+    # SQLite takes the index for a range, and not for IS NOT NULL.
+    due = Tracking.objects.filter(fold_due_at__gt=datetime.fromtimestamp(0, UTC))
+    own = Run.objects.filter(pk=OuterRef("pk"), project__in=project_ids)
+    return list(due.filter(Exists(own)).values_list("pk", flat=True))
+
+
+def _own_value(field: str) -> Any:
+    if field == "duration":
+        return Coalesce("ended_at", Value(timezone.now())) - F("started_at")
+    return Lower("name") if field == "name" else F(field)
