@@ -6,9 +6,18 @@ const TIMEOUT = 30_000;
 
 class Unanswered extends Error {}
 
-async function ask(address, parameters, read) {
+/** A parameter whose value is an array is repeated. */
+export function addressWith(address, parameters) {
   const url = new URL(address, location.href);
-  for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
+  for (const [name, values] of Object.entries(parameters)) {
+    url.searchParams.delete(name);
+    for (const value of [values].flat()) url.searchParams.append(name, value);
+  }
+  return url;
+}
+
+async function ask(address, parameters, read) {
+  const url = addressWith(address, parameters);
   try {
     const response = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT) });
     // Signed out, or no longer a member: the page's own address says which.
@@ -30,7 +39,7 @@ function report(step, answered) {
   else failing.add(step);
   const notice = document.getElementById("connection");
   const text = failing.size ? "Connection lost. Trying again…" : "";
-  if (notice.textContent !== text) notice.textContent = text;
+  if (notice && notice.textContent !== text) notice.textContent = text;
 }
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
