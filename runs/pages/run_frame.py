@@ -18,12 +18,17 @@ from runs.lifecycle.workloads import slots_of
 from runs.logs.store import Log
 from runs.logs.text import without_colours
 from runs.models import Replica, Run
+from runs.pace import pace_of
+from runs.pages.run_pace import in_words
 from runs.pages.wording import blockers_for, hourly
+from runs.samples import has_samples
 from runs.waiting import Waits
 
 TABS = {
     "metrics": "run",
+    "samples": "run-samples",
     "logs": "run-logs",
+    "system": "run-system",
     "events": "run-events",
     "outputs": "run-outputs",
     "configuration": "run-configuration",
@@ -47,13 +52,15 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         remember_project(request, run.project)
     user, waiting = user_of(request), Waits().of(run)
     cost = None if run.price_per_hour is None else cost_of(run.pk)
+    with_samples = tab == "samples" or has_samples(run)
     frame = {
         "frame": "runs/run/refresh.html" if is_refresh(request) else "runs/run/page.html",
         "run": run,
         "project": run.project,
         "section": "runs",
         "tab": tab,
-        "tabs": TABS,
+        "tabs": {name: route for name, route in TABS.items() if name != "samples" or with_samples},
+        "pace": (pace := pace_of(run)) and in_words(pace),
         "may_act": has_role(user, run.project, Role.MEMBER),
         "waiting": waiting,
         "blockers": blockers_for(waiting, user),
