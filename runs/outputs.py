@@ -1,6 +1,7 @@
 """What a run leaves behind."""
 
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -15,6 +16,7 @@ from storage.manifest import FileEntry, check_paths
 
 MAX_OUTPUT_FILES = 200_000
 FOLDERS = ("output/", "model/", "samples/")
+ARTIFACTS = "artifacts/"  # what MLflow clients log, of all replicas together
 
 
 def outputs_under(run: Run, folder: str) -> QuerySet[OutputFile]:
@@ -34,8 +36,23 @@ def record_outputs(replica: Replica, files: list[FileEntry], removed: list[str])
     if strays := [file.path for file in files if not file.path.startswith(FOLDERS)]:
         raise Refused.because(f"{strays[0]} is in none of {', '.join(FOLDERS)}.", field="files")
     require_blobs(run.project.organization_id, files)
-    prefix, now = _prefix(run, replica.name), timezone.now()
+    prefix = replica_prefix(run, replica.name)
     run.outputs.filter(path__in=[prefix + path for path in removed]).delete()
+    _record(run, prefix, files)
+
+
+@transaction.atomic
+def record_artifact(run: Run, file: FileEntry) -> None:
+    """Its bytes are stored, and its path is under ARTIFACTS."""
+    check_paths([file])
+    folders = [str(folder) for folder in PurePosixPath(file.path).parents]
+    if run.outputs.filter(path__in=folders).exists() or outputs_under(run, f"{file.path}/").exists():
+        raise Refused.because(f"{file.path} would make one name both a file and a folder.")
+    _record(run, "", [file])
+
+
+def _record(run: Run, prefix: str, files: list[FileEntry]) -> None:
+    now = timezone.now()
     OutputFile.objects.bulk_create(
         [
             OutputFile(
@@ -58,7 +75,7 @@ def record_outputs(replica: Replica, files: list[FileEntry], removed: list[str])
 
 def outputs_to_restore(replica: Replica) -> list[FileEntry]:
     run = replica.attempt.run
-    prefix = _prefix(run, replica.name)
+    prefix = replica_prefix(run, replica.name)
     files = outputs_under(run, f"{prefix}output/")
     return [replace(file.entry, path=file.path.removeprefix(prefix)) for file in files]
 
@@ -66,9 +83,9 @@ def outputs_to_restore(replica: Replica) -> list[FileEntry]:
 def forget_models(run: Run) -> None:
     """An attempt starts with an empty model folder, so that a model is never a mix of two attempts'."""
     for slot in slots_of(run.spec):
-        outputs_under(run, _prefix(run, f"{slot.role}-{slot.number}") + "model/").delete()
+        outputs_under(run, replica_prefix(run, f"{slot.role}-{slot.number}") + "model/").delete()
 
 
-def _prefix(run: Run, replica_name: str) -> str:
+def replica_prefix(run: Run, replica_name: str) -> str:
     several = sum(role.replicas for role in run.spec.resolved_roles().values()) > 1
     return f"{replica_name}/" if several else ""

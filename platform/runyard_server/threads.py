@@ -32,6 +32,7 @@ TRANSFER_ROUTES = {
     "api-run-output-archive",
     "api-template-file",
     "api-upload",
+    "mlflow-artifact",
 }
 
 

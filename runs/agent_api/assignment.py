@@ -8,9 +8,11 @@ from accounts.actions.secrets import reveal_secrets
 from accounts.errors import Conflict
 from compute.backends import backend_for
 from compute.backends.base import Backend
+from runs.agent_api.sources import sources_of
 from runs.frameworks import FRAMEWORKS
 from runs.frameworks.gang import Gang, Member
 from runs.lifecycle.workloads import handle_of
+from runs.mlflow.variables import mlflow_variables
 from runs.models import Replica, Run
 from runs.outputs import outputs_to_restore
 from runs.platforms import setup_for
@@ -31,6 +33,8 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         raise Conflict.because(f"The secret {gone[0]} has been deleted since the launch.")
     gang, command = _gang(replica, backend), roles[replica.role].command
     setup = setup_for(Scene(spec, run.pk, run.number, replica.role, command, gang, partial(_code_text, run)))
+    own_variables = {*setup.env, *spec.env, *secrets}
+    mlflow, mlflow_secrets = mlflow_variables(replica, own_variables, f"{spec.bootstrap}\n{command}")
     return {
         "protocol": PROTOCOL,
         "command": setup.command or command,
@@ -40,6 +44,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "pip": _packages(run) if backend.agent_installs_packages else [],
         "env": {
             **FRAMEWORKS[spec.framework](gang),
+            **mlflow,
             **setup.env,
             **spec.env,
             "RUNYARD_RUN_ID": run.pk,
@@ -48,8 +53,9 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
             "RUNYARD_NODE_RANK": str(replica.rank),
             "RUNYARD_NODES": str(sum(role.replicas for role in roles.values())),
         },
-        "secrets": secrets,
+        "secrets": {**secrets, **mlflow_secrets},
         "parameters": run.parameters,
+        "sources": sources_of(replica),
         "stop_grace": spec.stop_grace,
         "has_code": bool(run.launched_version.snapshot.manifest),
         "restore": [asdict(file) for file in outputs_to_restore(replica)],

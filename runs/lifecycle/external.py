@@ -15,13 +15,14 @@ from jobstore.models import spec_json
 from jobstore.spec import format_duration, spec_from_data
 from runs.launch import Idempotency, launched_before, next_number
 from runs.lifecycle.progress import UP_SINCE
-from runs.lifecycle.states import explain_wait, move, record
+from runs.lifecycle.states import move, record
 from runs.lifecycle.workloads import slots_of
 from runs.models import Attempt, Event, Replica, Run, State, Tracking
 from runs.nudges import nudge
 from runs.parameters import record_parameters
 
 SILENCE_LIMIT = timedelta(minutes=30)  # the SDK reports every 5 s
+MLFLOW_SILENCE_LIMIT = timedelta(hours=24)  # MLflow's client says nothing between the calls of its script
 NO_COMMAND = "# Runyard did not launch this run."
 
 
@@ -82,9 +83,9 @@ def watch_external_run(run: Run) -> datetime | None:
         _end_as_reported(run, report)
         return None
     assert replica.heard_at
-    limit = SILENCE_LIMIT
-    if (deadline := max(replica.heard_at, UP_SINCE) + limit) > timezone.now():
-        explain_wait(run, "")
+    client = run.mlflow_runs.exclude(experiment=None).first()
+    heard_at, limit = (client.heard_at, MLFLOW_SILENCE_LIMIT) if client else (replica.heard_at, SILENCE_LIMIT)
+    if (deadline := max(heard_at, UP_SINCE) + limit) > timezone.now():
         return deadline
     message = (
         f"Nothing was heard from it for {format_duration(int(limit.total_seconds()))}. "
@@ -122,3 +123,15 @@ def end_external_run(
     run.save(update_fields=["failure_cause", "failure_message"])
     move(run, state, message, actor=actor)
     nudge("fold", run.pk)
+
+
+def reopen_external_run(run: Run) -> None:
+    """For an MLflow client, which may resume a run that has ended. The run must be locked."""
+    going = {"cause": "", "message": "", "ended_at": None}
+    Replica.objects.filter(attempt__run=run).update(**going, exit_code=None)
+    run.attempts.update(**going, outcome="", decided_at=None)
+    run.state, run.due_at = State.RUNNING, timezone.now() + SILENCE_LIMIT
+    run.ended_at = run.archived_at = None
+    run.failure_cause = run.failure_message = ""
+    run.save(update_fields=["state", "due_at", "ended_at", "archived_at", "failure_cause", "failure_message"])
+    record(run, Event.Kind.STATE, "Its MLflow client has taken it up again.", state=State.RUNNING)

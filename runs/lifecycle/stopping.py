@@ -21,7 +21,7 @@ def request_stop(run: Run, *, actor: User) -> None:
     run.save(update_fields=["stop_requested_at"])
     record(run, Event.Kind.STOP_REQUESTED, f"{actor} asked it to stop.", actor=actor)
     if run.is_external:
-        message = "Runyard tracks it no longer. Its code runs elsewhere, and was not stopped."
+        message = "Runyard tracks it no longer. It cannot stop code that runs elsewhere."
         end_external_run(run, State.STOPPED, message, actor=actor)
         return
     if run.state == State.QUEUED:

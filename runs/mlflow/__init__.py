@@ -1,0 +1,1 @@
+"""The calls of MLflow's tracking API that training code makes. docs/mlflow.md describes them."""
