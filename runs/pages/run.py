@@ -22,6 +22,7 @@ from runs.pages.run_frame import TABS, in_units, is_refresh, render_tab
 from runs.pages.run_outputs import file_context, folder_context
 
 MAX_EVENTS = 1000
+MAX_TAGS = 500
 
 
 @require_safe
@@ -46,11 +47,13 @@ def configuration(request: HttpRequest, id: str) -> HttpResponse:
     run = find_run(user_of(request), id)
     replicas = Replica.objects.filter(attempt__run=run).select_related("attempt")
     context: dict[str, object] = {"placed": replicas.order_by("-attempt__number", "rank")}
+    context |= _logged(run)
     if not is_refresh(request):
+        context["parameters"] = [(name, _as_written(value)) for name, value in run.parameters.items()]
+    if not is_refresh(request) and not run.is_external:
         listed = Packages.objects.filter(attempt__run=run).order_by("attempt__number")
         context |= source_context(run.launched_version, request.GET.get("file"))
         context |= {
-            "parameters": [(name, _as_written(value)) for name, value in run.parameters.items()],
             "roles": [
                 (name, role, role.resources.to_data()) for name, role in run.spec.resolved_roles().items()
             ],
@@ -61,6 +64,18 @@ def configuration(request: HttpRequest, id: str) -> HttpResponse:
             "spec_html": highlighted(spec_yaml, "job.yaml"),
         }
     return render_tab(request, run, "configuration", **context)
+
+
+def _logged(run: Run) -> dict[str, object]:
+    """By the run's own code, so it may grow while the page is open."""
+    rows = run.parameter_rows.filter(is_logged=True).order_by("name").values_list("name", "text")
+    tags = run.mlflow_tags.order_by("label", "key").values_list("label", "key", "value")[: MAX_TAGS + 1]
+    shown = [(f"{label}/{key}" if label else key, _as_written(value)) for label, key, value in tags]
+    return {
+        "logged": [(name, _as_written(text)) for name, text in rows],
+        "mlflow_tags": shown[:MAX_TAGS],
+        "has_more_tags": len(shown) > MAX_TAGS,
+    }
 
 
 @require_POST

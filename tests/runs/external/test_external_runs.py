@@ -2,11 +2,15 @@ from datetime import timedelta
 
 import pytest
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 
 from runs.lifecycle.external import SILENCE_LIMIT
 from runs.lifecycle.reconciler import reconcile_run
 from runs.models import Replica, Run
+from runs.parameters import record_parameters
+from tests.server.routes import ROUTES
+from tests.server.test_every_route import ARGUMENTS
 
 ADDRESS = "/api/v1/external-runs"
 
@@ -114,3 +118,24 @@ def test_bad_input_names_its_field(client, body, field):
     response = client.post(ADDRESS, {"name": "a", **body})
     assert [problem["field"] for problem in response.json()["error"]["problems"]] == [field]
     assert not Run.objects.exists()
+
+
+def test_no_page_or_route_of_a_run_fails_on_it(run, report, member, browser_of):
+    report(run, points=[("loss", 1, 0.5)])
+    browser, names = browser_of(member), [name for name, needs in ARGUMENTS.items() if needs == ("id",)]
+    statuses = {
+        name: browser.get(reverse(name, args=[run.pk]), {"key": "loss"}).status_code
+        for name in names
+        if "GET" in ROUTES[name]
+    }
+    assert statuses["run-configuration"] == 200
+    assert {name: status for name, status in statuses.items() if status >= 400} == {"api-run-code": 409}
+
+
+def test_configuration_shows_logged_parameters_as_text(run, admitted_run, member, browser_of):
+    for each in (run, admitted_run()):
+        record_parameters(each, {"optimizer": "<b>adam</b>"}, logged=True)
+        for query in ({}, {"live": 1}):
+            page = browser_of(member).get(reverse("run-configuration", args=[each.pk]), query).text
+            assert "&lt;b&gt;adam" in page
+            assert ("<h2>Replicas" in page) != each.is_external
