@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS ?= /var/tmp/runyard-tests/peers
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
 .PHONY: run test test-services lint bench pins
@@ -21,8 +22,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev
+bench: .venv/.dev $(PEERS)/.installed
 	$(BIN)/python -m bench.startup
+	tests/cluster/with-services --no-cluster unshare --net \
+		sh -c 'ip link set lo up && $(BIN)/python -m bench.tracking $(PEERS) $(ARGS)'
 
 # Rewrites the pins after a change to the dependencies in pyproject.toml. Needs uv.
 pins:
@@ -39,4 +42,9 @@ $(BIN)/python:
 
 .venv/.dev: .venv/.runtime requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+$(PEERS)/.installed: bench/tracking/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
 	touch $@
