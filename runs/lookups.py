@@ -1,10 +1,12 @@
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from accounts.access import find
+from accounts.access import find, stand_in
 from accounts.errors import NotFound
 from accounts.models import User
+from accounts.prepared import prepared
 from runs.models import Run
 
 
@@ -19,10 +21,16 @@ def find_run(user: User, run_id: str) -> Run:
 
 def find_run_ids(user: User, run_ids: Sequence[str]) -> list[str]:
     """Without repeats, if the user can see them all."""
-    visible = set(Run.objects.visible_to(user).filter(pk__in=run_ids).values_list("pk", flat=True))
+    plain = [run_id for run_id in run_ids if "\0" not in run_id]
+    visible = {pk for (pk,) in _visible_ids(user.pk, user.token_organization_id, plain)}
     if missing := [run_id for run_id in run_ids if run_id not in visible]:
-        raise NotFound.because(f"There is no run {missing[0]}, or you cannot see it.", field="run")
+        raise NotFound.because(f"There is no run {missing[0]!r}, or you cannot see it.", field="run")
     return list(dict.fromkeys(run_ids))
+
+
+@prepared
+def _visible_ids(user_id: str, organization_id: str | None, run_ids: list[str]) -> QuerySet[Run, Any]:
+    return Run.objects.visible_to(stand_in(user_id, organization_id)).filter(pk__in=run_ids).values_list("pk")
 
 
 def matching(runs: QuerySet[Run], search: str) -> QuerySet[Run]:

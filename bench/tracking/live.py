@@ -58,7 +58,8 @@ async def _load(
     async def report(run: dict, own: Table, offset: float) -> None:
         """On a bare socket, since an HTTP library would take the other core."""
         reader, writer = await asyncio.open_connection(address.hostname, address.port)
-        head = f"POST /agent/v1/batches HTTP/1.1\r\nHost: {address.netloc}\r\nAuthorization: Bearer {run['token']}"
+        head = f"POST /agent/v1/batches HTTP/1.1\r\nHost: {address.netloc}\r\n"
+        head += f"Authorization: Bearer {run['token']}"
         for second, part in enumerate(own.batches(KEYS)):
             await asyncio.sleep((due := began + second + offset) - time.monotonic())
             body = batch(second + 1, part, is_last=second == seconds - 1, lines=[f"Step {second} is done"])

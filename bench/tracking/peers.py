@@ -130,9 +130,10 @@ class Mlflow(MlflowClient):
         runs = {uuid.uuid4().hex: each for each in results}
         self.database.insert(
             "runs",
-            "run_uuid, name, source_type, status, start_time, lifecycle_stage, artifact_uri, experiment_id",
+            "run_uuid, user_id, name, source_type, status, start_time, "
+            "lifecycle_stage, artifact_uri, experiment_id",
             (
-                (run, "run", "UNKNOWN", "FINISHED", BEGINNING_MS, "active", "", self.experiment)
+                (run, "", "run", "UNKNOWN", "FINISHED", BEGINNING_MS, "active", "/tmp", self.experiment)
                 for run in runs
             ),
         )

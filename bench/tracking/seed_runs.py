@@ -1,4 +1,4 @@
-"""Stores ended runs in the project with the given slug. Standard input has their parameters and last values."""
+"""Stores ended runs in the project of this slug. Standard input has their parameters and last values."""
 
 import json
 import sys

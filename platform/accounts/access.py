@@ -25,6 +25,13 @@ def find(candidates: QuerySet[M], what: str, **lookup: object) -> M:
     return found
 
 
+def stand_in(user_id: str, token_organization_id: str | None) -> User:
+    """All that `visible_to` asks of a user, for prepared queries."""
+    user = User(pk=user_id)
+    user.token_organization_id = token_organization_id
+    return user
+
+
 def find_project(user: User, path: str | None) -> Project:
     """`path` is ORGANIZATION/PROJECT. It may be left out, or cut to PROJECT, where only one fits."""
     _refuse_nul(path)

@@ -1,4 +1,5 @@
 import gc
+import sys
 
 from django.apps import AppConfig
 
@@ -13,3 +14,5 @@ class ServerConfig(AppConfig):
         app.set_default()
         # At the default of 700, collections take a third of a scheduler's pass over thousands of runs.
         gc.set_threshold(50_000)
+        # A request changes threads several times, and by default each change may wait 5 ms for a busy one.
+        sys.setswitchinterval(0.001)

@@ -1,18 +1,21 @@
 """Checking an agent's batch and storing it, exactly once. A job can forge batches, so trust none."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from django.db import transaction
+from django.db import DEFAULT_DB_ALIAS, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, Field, TypeAdapter
 
 from accounts.errors import Conflict, Refused
+from accounts.prepared import prepared
 from runs.agent_api.tokens import live_replicas, refusal
 from runs.logs.store import append_lines
-from runs.metrics.points import unpack_batch
-from runs.metrics.tail import append_batch
-from runs.models import Event, Packages, Replica, Tracking
+from runs.metrics.packing import Indexes, from_wire
+from runs.metrics.points import Points
+from runs.metrics.tail import append_batch, lock_trackings
+from runs.models import Attempt, Event, Packages, Replica
 from runs.nudges import wake
 from runs.rows import insert_rows, update_rows
 from runyard.agent.wire import split_batch
@@ -20,10 +23,7 @@ from runyard.agent.wire import split_batch
 MAX_WARNINGS = 200  # for each run
 MAX_MESSAGE_CHARS = 1000
 MAX_PACKAGES = 5000
-_REPLICA_FIELDS = (
-    *("role", "index", "last_batch", "phase", "finished_ms", "exit_report"),
-    *("attempt__run_id", "attempt__number"),
-)
+_REPLICA_FIELDS = [field.attname for field in Replica._meta.concrete_fields]
 
 
 class PhaseBegan(BaseModel):
@@ -62,8 +62,8 @@ class Batch:
     replica_id: str
     sequence: int
     keys: list[str]
-    count: int
-    columns: bytes
+    indexes: Indexes
+    points: Points
     lines: list[tuple[int, str]]
     live_line: str
     events: list[AgentEvent]
@@ -75,10 +75,10 @@ def read_batch(replica_id: str, body: bytes) -> Batch:
         events = _EVENTS.validate_python(header["events"])
     except ValueError as error:
         raise Refused.because(str(error)[:MAX_MESSAGE_CHARS]) from None
-    keys, count = header["keys"], header["points"]
-    if len(set(keys)) < len(keys) or (count and unpack_batch(columns)[0].max() >= len(keys)):
+    keys, (indexes, points) = header["keys"], from_wire(columns)
+    if len(set(keys)) < len(keys) or (len(points) and indexes.max() >= len(keys)):
         raise Refused.because("Malformed batch: a key is repeated, or a point has none.")
-    return Batch(replica_id, header["seq"], keys, count, columns, header["logs"], header["live"], events)
+    return Batch(replica_id, header["seq"], keys, indexes, points, header["logs"], header["live"], events)
 
 
 def store_batch(batch: Batch) -> None:
@@ -89,13 +89,11 @@ def store_batch(batch: Batch) -> None:
 
 def store_batches(batches: list[Batch]) -> list[Refused | None]:
     """In a transaction, and with as many queries for hundreds as for one. Gives each one's refusal."""
-    # Locked in one order, or two webs would wait for each other.
-    live = live_replicas().filter(pk__in={batch.replica_id for batch in batches}).select_related("attempt")
-    locked = live.select_for_update(of=["self"], no_key=True).order_by("attempt_id", "rank")
-    replicas = {replica.pk: replica for replica in locked.only(*_REPLICA_FIELDS)}
-    reporting = {batch.replica_id for batch in batches if batch.lines or batch.count} & replicas.keys()
-    counters = Tracking.objects.filter(pk__in={replicas[pk].attempt.run_id for pk in reporting})
-    trackings = {each.pk: each for each in counters.select_for_update(no_key=True).order_by("pk")}
+    replicas = {
+        row[0]: _replica_from(row) for row in _locked_replicas({batch.replica_id for batch in batches})
+    }
+    reporting = {batch.replica_id for batch in batches if batch.lines or len(batch.points)} & replicas.keys()
+    trackings = lock_trackings({replicas[pk].attempt.run_id for pk in reporting})
     log_chunks, metric_batches, heard = [], [], {}
 
     def take(batch: Batch) -> Refused | None:
@@ -108,7 +106,9 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
         run_id = replica.attempt.run_id
         if batch.lines:
             log_chunks.append(append_lines(trackings[run_id], replica, batch.lines))
-        if batch.count and (row := append_batch(trackings[run_id], replica, batch.keys, batch.columns)):
+        if len(batch.points) and (
+            row := append_batch(trackings[run_id], replica, batch.keys, batch.indexes, batch.points)
+        ):
             metric_batches.append(row)
         replica.last_batch, replica.live_line = batch.sequence, batch.live_line
         heard[replica.pk] = replica
@@ -122,6 +122,23 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
     update_rows(trackings.values(), ["log_lines", "unfolded_points", "fold_due_at"])
     update_rows(heard.values(), ["last_batch", "live_line"], heard_at=timezone.now())
     return refusals
+
+
+@prepared
+def _locked_replicas(ids: list[str]) -> QuerySet[Replica, Any]:
+    """In one order, or two webs would wait for each other."""
+    live = live_replicas().filter(pk__in=ids).select_for_update(of=["self"], no_key=True)
+    return live.order_by("attempt_id", "rank").values_list(
+        *_REPLICA_FIELDS, "attempt__run", "attempt__number"
+    )
+
+
+def _replica_from(row: tuple[Any, ...]) -> Replica:
+    replica = Replica.from_db(DEFAULT_DB_ALIAS, _REPLICA_FIELDS, row[:-2])
+    replica.attempt = Attempt.from_db(
+        DEFAULT_DB_ALIAS, ["id", "run_id", "number"], (replica.attempt_id, *row[-2:])
+    )
+    return replica
 
 
 def _apply_all(replica: Replica, events: list[AgentEvent]) -> None:

@@ -12,7 +12,6 @@ from drf_spectacular.utils import extend_schema
 from numpy.typing import NDArray
 from rest_framework.request import Request
 
-from accounts.access import find
 from accounts.api.base import ApiView
 from accounts.api.sheets import CSV_TYPE, GivesCsv
 from accounts.errors import NotFound, Refused
@@ -24,7 +23,6 @@ from runs.metrics.export import csv_of
 from runs.metrics.latest import summaries
 from runs.metrics.points import Points
 from runs.metrics.stored import Stored, stored_series
-from runs.models import Run
 
 MAX_POINTS_OF_ALL = 2_000_000
 
@@ -33,7 +31,7 @@ class MetricsView(ApiView):
     pagination_class = None
 
     def run_id(self, id: str) -> str:
-        return str(find(Run.objects.visible_to(self.user).only("pk"), "run", pk=id).pk)
+        return find_run_ids(self.user, [id])[0]
 
     def one_series(self, id: str, shape: Any) -> tuple[Stored, dict[str, Any]]:
         run_id, query = self.run_id(id), self.query(shape)

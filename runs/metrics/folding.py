@@ -7,11 +7,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from runs.metrics.keys import series_named
+from runs.metrics.packing import count_in
 from runs.metrics.points import Points, compress, decompress, joined, rolled_up
 from runs.metrics.tail import FOLD_AT_POINTS, Row, Source, by_source, next_fold, rows_of
 from runs.models import MetricBatch, Series, SeriesChunk, Tracking
 from runs.rows import insert_rows, update_rows
-from runyard.agent.wire import POINT_BYTES
 
 CHUNK_POINTS = 65_536
 # A chunk this small is rewritten with the points that follow, so a slow series is not thousands of rows.
@@ -78,7 +78,7 @@ def _oldest_rows(run_id: str) -> tuple[list[Row], int]:
     while count < FOLD_AT_POINTS:
         page = rows_of(MetricBatch.objects.filter(run=run_id, pk__gt=rows[-1].pk if rows else 0), 32)
         rows += page
-        count += sum(len(row.columns) for row in page) // POINT_BYTES
+        count += sum(count_in(row.columns) for row in page)
         if len(page) < 32:
             break
     return rows, count

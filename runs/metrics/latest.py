@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from runs.metrics.points import unpack_batch
+from runs.metrics.packing import unpacked
 from runs.metrics.stored import between_folds, series_of
 from runs.metrics.tail import by_source, holding, rows_of
 from runs.models import MetricBatch, Series, Tracking
@@ -67,7 +67,7 @@ def last_values(
 
 def _last_in(batches: QuerySet[MetricBatch], name: str) -> Iterator[tuple[str, float | None]]:
     for run_id, lines, columns in batches.values_list("run", "name_lines", "columns"):
-        indexes, points = unpack_batch(columns)
+        indexes, points = unpacked(columns)
         own = np.flatnonzero(indexes == lines.count("\n", 0, lines.index(f"\n{name}\n")))
         if len(own):
             yield run_id, _finite(points.value[own[-1]])

@@ -1,4 +1,4 @@
-"""Points as columns, their two encodings, and keeping the ones that shape a curve."""
+"""Points as columns, their compression, and keeping the ones that shape a curve."""
 
 import threading
 from collections.abc import Sequence
@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
-
-from runyard.agent.wire import POINT_BYTES
 
 Integers = NDArray[np.int64]
 
@@ -43,28 +41,6 @@ def joined(parts: Sequence[Points]) -> Points:
         np.concatenate([part.time for part in parts]),
         np.concatenate([part.value for part in parts]),
     )
-
-
-def pack_batch(indexes: NDArray[np.integer], points: Points) -> bytes:
-    columns = (indexes.astype("<u4"), points.step, points.time, points.value)
-    return b"".join(column.tobytes() for column in columns)
-
-
-def unpack_batch(columns: bytes | memoryview) -> tuple[NDArray[np.uint32], Points]:
-    """Each point's index into the batch's keys, and the points."""
-    count = len(columns) // POINT_BYTES
-    return np.frombuffer(columns, "<u4", count), Points(
-        np.frombuffer(columns, "<i8", count, 4 * count),
-        np.frombuffer(columns, "<i8", count, 12 * count),
-        np.frombuffer(columns, "<f8", count, 20 * count),
-    )
-
-
-def narrowed_batch(columns: bytes, wanted: NDArray[np.bool_]) -> bytes:
-    """The points of the wanted keys, indexed into those keys alone."""
-    indexes, points = unpack_batch(columns)
-    kept = wanted[indexes]
-    return pack_batch((np.cumsum(wanted) - 1)[indexes[kept]], points[kept])
 
 
 def compress(points: Points) -> bytes:

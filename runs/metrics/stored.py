@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db.models import BinaryField, Case, F, QuerySet, When
 
+from accounts.prepared import prepared
 from runs.metrics.folding import SMALL_CHUNK
 from runs.metrics.points import Points, decompress
 from runs.metrics.tail import Row, by_source, holding, rows_of
@@ -16,7 +17,7 @@ from runyard.records import SYSTEM, qualified
 
 T = TypeVar("T")
 FIRST_STEP, LAST_STEP = -(2**63), 2**63 - 1
-_IDS_PER_QUERY = 900
+_IDS_PER_QUERY = 512
 _CHUNKS_AT_ONCE = 16
 
 
@@ -82,9 +83,7 @@ def stored_series(run_ids: Sequence[str], keys: Sequence[str], *, system: bool =
     """Those that have a point, by run and then by key, with as many queries for 100 runs as for one."""
 
     def read(ids: Collection[str], unfolded: Collection[str]) -> dict[str, dict[str, list[Piece]]]:
-        found = list(
-            series_of(ids, system=system).filter(key__in=keys).values_list("pk", "run", "origin", "key")
-        )
+        found = (_system_series if system else _metric_series)(ids, keys)
         pieces = _folded([row[0] for row in found])
         tails: dict[str, dict[str, int]] = defaultdict(dict)
         for pk, run_id, origin, key in found:
@@ -119,8 +118,7 @@ def between_folds(
     """
 
     def counters(ids: Collection[str]) -> dict[str, tuple[int, int]]:
-        rows = Tracking.objects.filter(pk__in=ids).values_list("pk", "folds", "unfolded_points")
-        return {pk: (folds, unfolded) for pk, folds, unfolded in rows}
+        return {pk: (folds, unfolded) for pk, folds, unfolded in _counters(ids)}
 
     results: dict[str, T] = {}
     before = counters(run_ids)
@@ -137,19 +135,19 @@ def fetch(columns: Mapping[Piece, str]) -> dict[Piece, Points]:
         wanted = {each.chunk_id: each for each, own in columns.items() if own == column and each not in found}
         ids = list(wanted)
         for start in range(0, len(ids), _IDS_PER_QUERY):
-            chunks = SeriesChunk.objects.filter(pk__in=ids[start : start + _IDS_PER_QUERY])
-            found |= {wanted[pk]: decompress(data) for pk, data in chunks.values_list("pk", column)}
+            found |= {
+                wanted[pk]: decompress(data)
+                for pk, data in _BLOBS[column](ids[start : start + _IDS_PER_QUERY])
+            }
     return found
 
 
 def _folded(series_ids: list[int]) -> dict[int, list[Piece]]:
-    small = Case(When(count__lt=SMALL_CHUNK, then=F("points")), output_field=BinaryField())
-    chunks = SeriesChunk.objects.filter(series__in=series_ids).annotate(small=small).order_by("pk")
     pieces: dict[int, list[Piece]] = defaultdict(list)
-    for row in chunks.values_list(
-        "series", "attempt", "replica", "count", "min_step", "max_step", "pk", "small"
-    ):
-        pieces[row[0]].append(Piece(*row[1:7], points=decompress(row[7]) if row[7] else None))
+    for series_id, attempt, replica_id, count, low, high, pk, small in _chunks(series_ids):
+        pieces[series_id].append(
+            Piece(attempt, replica_id, count, low, high, pk, small and decompress(small))
+        )
     return pieces
 
 
@@ -160,3 +158,30 @@ def _tails(names_by_run: Mapping[str, Collection[str]]) -> dict[str, list[Row]]:
     for row in rows_of(batches.filter(run__in=list(names_by_run))) if names else ():
         rows[row.run_id].append(row)
     return rows
+
+
+def _named(*, system: bool) -> Callable[..., list[tuple[Any, ...]]]:
+    columns = "pk", "run", "origin", "key"
+    return prepared(
+        lambda ids, keys: series_of(ids, system=system).filter(key__in=keys).values_list(*columns)
+    )
+
+
+def _blobs(column: str) -> Callable[..., list[tuple[Any, ...]]]:
+    return prepared(lambda ids: SeriesChunk.objects.filter(pk__in=ids).values_list("pk", column))
+
+
+@prepared
+def _counters(run_ids: list[str]) -> QuerySet[Tracking, Any]:
+    return Tracking.objects.filter(pk__in=run_ids).values_list("pk", "folds", "unfolded_points")
+
+
+@prepared
+def _chunks(series_ids: list[int]) -> QuerySet[SeriesChunk, Any]:
+    small = Case(When(count__lt=SMALL_CHUNK, then=F("points")), output_field=BinaryField())
+    chunks = SeriesChunk.objects.filter(series__in=series_ids).annotate(small=small).order_by("pk")
+    return chunks.values_list("series", "attempt", "replica", "count", "min_step", "max_step", "pk", "small")
+
+
+_metric_series, _system_series = _named(system=False), _named(system=True)
+_BLOBS = {column: _blobs(column) for column in ("points", "rollup_64", "rollup_1024")}

@@ -4,23 +4,26 @@ import random
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from django.db import transaction
+from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import StrIndex
 from django.utils import timezone
 
+from accounts.prepared import prepared
 from runs.metrics.keys import admit_keys
-from runs.metrics.points import Points, joined, narrowed_batch, pack_batch, unpack_batch
+from runs.metrics.packing import Indexes, packed, unpacked
+from runs.metrics.points import Points, joined
 from runs.models import MetricBatch, Replica, Tracking
 from runs.nudges import nudge
-from runyard.agent.wire import POINT_BYTES
+from runs.rows import insert_rows, update_rows
 
 # Folding each second would cost ten cores for 500 runs. Spread, so that runs begun together fold apart.
 FOLD_AFTER_SECONDS = 60, 180
 FOLD_AT_POINTS = 500_000
+_TRACKING_FIELDS = [field.attname for field in Tracking._meta.concrete_fields]
 
 
 class Row(NamedTuple):
@@ -41,15 +44,17 @@ class Source(NamedTuple):
 
 
 def append_batch(
-    tracking: Tracking, replica: Replica, names: list[str], columns: bytes
+    tracking: Tracking, replica: Replica, names: list[str], indexes: Indexes, points: Points
 ) -> MetricBatch | None:
     """The caller has `tracking` locked, and saves it and the batch."""
     if len(admitted := admit_keys(replica, names)) < len(names):
         kept = set(admitted)
-        names, columns = admitted, narrowed_batch(columns, np.array([name in kept for name in names]))
-        if not columns:
+        wanted = np.array([name in kept for name in names])
+        names, points = admitted, points[wanted[indexes]]
+        indexes = (np.cumsum(wanted) - 1)[indexes[wanted[indexes]]]
+        if not len(points):
             return None
-    tracking.unfolded_points += len(columns) // POINT_BYTES
+    tracking.unfolded_points += len(points)
     tracking.fold_due_at = tracking.fold_due_at or next_fold()
     if tracking.unfolded_points >= FOLD_AT_POINTS and tracking.fold_due_at > timezone.now():
         tracking.fold_due_at = timezone.now()
@@ -59,7 +64,7 @@ def append_batch(
         replica_id=replica.pk,
         attempt=replica.attempt.number,
         name_lines="\n".join(["", *names, ""]),
-        columns=columns,
+        columns=packed(indexes, points),
     )
 
 
@@ -68,10 +73,20 @@ def store_points(replica: Replica, names: Sequence[str], points: Points) -> None
     """For points that come in no agent's batch. `names` has each one's qualified key, which is valid."""
     numbers: dict[str, int] = {}
     indexes = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.uint32)
-    tracking = Tracking.objects.select_for_update(no_key=True).get(pk=replica.attempt.run_id)
-    if names and (batch := append_batch(tracking, replica, list(numbers), pack_batch(indexes, points))):
-        batch.save()
-        tracking.save(update_fields=["unfolded_points", "fold_due_at"])
+    tracking = lock_trackings([replica.attempt.run_id])[replica.attempt.run_id]
+    if names and (batch := append_batch(tracking, replica, list(numbers), indexes, points)):
+        insert_rows([batch])
+        update_rows([tracking], ["unfolded_points", "fold_due_at"])
+
+
+def lock_trackings(run_ids: Collection[str]) -> dict[str, Tracking]:
+    return {row[0]: Tracking.from_db(DEFAULT_DB_ALIAS, _TRACKING_FIELDS, row) for row in _locked(run_ids)}
+
+
+@prepared
+def _locked(run_ids: list[str]) -> QuerySet[Tracking, Any]:
+    trackings = Tracking.objects.filter(pk__in=run_ids).select_for_update(no_key=True)
+    return trackings.order_by("pk").values_list(*_TRACKING_FIELDS)
 
 
 def next_fold() -> datetime:
@@ -113,15 +128,16 @@ def _by_name(rows: list[Row], only: Collection[str] | None) -> Iterator[tuple[st
         lines: np.array([number_of(name) for name in lines.split("\n")[1:-1]], np.uint16)
         for lines in dict.fromkeys(row.name_lines for row in rows)
     }
-    unpacked = [unpack_batch(row.columns) for row in rows]
+    parts = [unpacked(row.columns) for row in rows]
     numbered = np.concatenate(
-        [lookups[row.name_lines][indexes] for row, (indexes, _) in zip(rows, unpacked, strict=True)]
+        [lookups[row.name_lines][indexes] for row, (indexes, _) in zip(rows, parts, strict=True)]
     )
     wanted = np.arange(len(numbered)) if only is None else np.flatnonzero(numbered != unwanted)
     order = wanted[np.argsort(numbered[wanted], kind="stable")]
-    points = joined([part for _, part in unpacked])[order]
+    points = joined([part for _, part in parts])
+    points = points if len(numbers) == 1 and only is None else points[order]
     bounds = np.searchsorted(numbered[order], np.arange(len(numbers) + 1)).tolist()
-    row_ends = np.cumsum([len(part) for _, part in unpacked])
+    row_ends = np.cumsum([len(part) for _, part in parts])
     for name, start, end in zip(numbers, bounds, bounds[1:], strict=False):
         if end > start:
             yield name, rows[row_ends.searchsorted(order[end - 1], "right")].pk, points[start:end]

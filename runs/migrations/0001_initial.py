@@ -388,9 +388,6 @@ class Migration(migrations.Migration):
                 ("count", models.IntegerField()),
                 ("min_step", models.BigIntegerField()),
                 ("max_step", models.BigIntegerField()),
-                ("rollup_1024", models.BinaryField()),
-                ("rollup_64", models.BinaryField()),
-                ("points", models.BinaryField()),
                 (
                     "replica",
                     models.ForeignKey(
@@ -403,6 +400,10 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE, related_name="chunks", to="runs.series"
                     ),
                 ),
+                # Last, since SQLite reads through a row to reach a column.
+                ("rollup_1024", models.BinaryField()),
+                ("rollup_64", models.BinaryField()),
+                ("points", models.BinaryField()),
             ],
         ),
         migrations.AddConstraint(

@@ -9,7 +9,7 @@ from runyard.records import SDK
 
 
 class MetricBatch(models.Model):
-    """Points as the agent packed them, until they are folded into series."""
+    """Points as runs.metrics.packing keeps them, until they are folded into series."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
     replica = models.ForeignKey(Replica, models.CASCADE, related_name="+")

@@ -1,15 +1,21 @@
 from datetime import timedelta
+from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db import DEFAULT_DB_ALIAS
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.timezone import now
 
 from accounts.access import find
 from accounts.credentials import digest_of, new_credential
 from accounts.models import ApiToken, Membership, Organization, User
+from accounts.prepared import prepared
 
 SHOWN_CHARACTERS = 9
 # Every API request would otherwise be a write.
 LAST_USE_PRECISION = timedelta(minutes=1)
+_TOKEN_FIELDS, _USER_FIELDS = (
+    [each.attname for each in model._meta.concrete_fields] for model in (ApiToken, User)
+)
 
 
 def create_token(user: User, organization: Organization, name: str) -> tuple[ApiToken, str]:
@@ -28,9 +34,18 @@ def create_token(user: User, organization: Organization, name: str) -> tuple[Api
 
 def find_token(plaintext: str) -> ApiToken | None:
     """Only a token that works: its user is active and still in its organization."""
+    for row in _working_token(digest_of(plaintext)):
+        token = ApiToken.from_db(DEFAULT_DB_ALIAS, _TOKEN_FIELDS, row[: len(_TOKEN_FIELDS)])
+        token.user = User.from_db(DEFAULT_DB_ALIAS, _USER_FIELDS, row[len(_TOKEN_FIELDS) :])
+        return token
+    return None
+
+
+@prepared
+def _working_token(digest: str) -> QuerySet[ApiToken, Any]:
     belongs = Membership.objects.filter(user=OuterRef("user"), organization=OuterRef("organization"))
-    working = ApiToken.objects.filter(Exists(belongs), user__is_active=True)
-    return working.select_related("user").filter(digest=digest_of(plaintext)).first()
+    working = ApiToken.objects.filter(Exists(belongs), user__is_active=True, digest=digest)
+    return working.values_list(*_TOKEN_FIELDS, *(f"user__{name}" for name in _USER_FIELDS))
 
 
 def record_use(token: ApiToken) -> None:

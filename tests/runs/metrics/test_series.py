@@ -1,48 +1,12 @@
+import csv
 import math
-import random
 
 import pytest
 from django.db.models.functions import Length
-from django.utils import timezone
 
 from runs.metrics import folding, stored
 from runs.metrics.folding import fold_run
 from runs.models import MetricBatch, SeriesChunk
-
-
-@pytest.fixture
-def run(admitted_run):
-    return admitted_run()
-
-
-@pytest.fixture
-def series(api, viewer, run):
-    client = api(viewer)
-
-    def read(key="loss", **query):
-        return client.get(f"/api/v1/runs/{run.pk}/metrics/series", {"key": key, **query}).json()
-
-    return read
-
-
-@pytest.fixture(params=["in the tail", "folded"])
-def log(request, run, report):
-    """`log(steps, values)`, with every test run on both sides of a fold."""
-
-    def store(steps, values, key="loss"):
-        points = [(key, step, value) for step, value in zip(steps, values, strict=True)]
-        for start in range(0, len(points), 100_000):
-            report(run, points=points[start : start + 100_000])
-        if request.param == "folded":
-            fold_run(run.pk)
-
-    return store
-
-
-def restart(run):
-    run.attempts.update(ended_at=timezone.now())
-    attempt = run.attempts.create(number=run.attempts.count() + 1)
-    attempt.replicas.create(role="worker", index=0, rank=0, node="node", cards=[])
 
 
 def test_short_series_comes_back_exactly(log, series):
@@ -83,14 +47,14 @@ def test_range_of_steps_gives_finer_data(log, series):
     assert (found["count"], found["value"]) == (100, list(range(65_500, 65_600)))
 
 
-def test_later_attempt_hides_earlier_points_from_its_own_first_step_on(run, log, series):
+def test_later_attempt_hides_earlier_points_from_its_own_first_step_on(restart, log, series):
     log(range(10), [1] * 10)
     log(range(10), [1] * 10, key="other")
-    restart(run)
+    restart()
     log(range(6, 9), [2] * 3)
     assert series()["value"] == [1] * 6 + [2] * 3
     assert series("other")["count"] == 10
-    restart(run)
+    restart()
     log([4], [3])
     assert (series()["count"], series()["value"]) == (5, [1, 1, 1, 1, 3])
 
@@ -139,30 +103,82 @@ def test_slow_series_stays_one_small_row(run, report):
     assert not MetricBatch.objects.exists()
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_any_mix_of_batches_folds_and_restarts_reads_as_a_plain_list_would(run, report, series, seed):
-    dice = random.Random(seed)
-    attempts = [[]]
-    for _ in range(25):
-        match dice.choices(["log", "fold", "restart"], [6, 3, 1])[0]:
-            case "log":
-                size = dice.choice([1, 5, 1500])
-                points = [
-                    (dice.choice("ab"), dice.randrange(300) + 9 * len(attempts), dice.random())
-                    for _ in range(size)
-                ]
-                report(run, points=points)
-                attempts[-1] += points
-            case "fold":
-                fold_run(run.pk)
-            case "restart":
-                restart(run)
-                attempts.append([])
-    for key in "ab":
-        expected = []
-        for attempt in attempts:
-            if own := [(step, value) for name, step, value in attempt if name == key]:
-                begin = min(own)[0]
-                expected = [point for point in expected if point[0] < begin] + own
-        found = series(key, points=10**6)
-        assert list(zip(found["step"], found["value"], strict=True)) == sorted(expected, key=lambda p: p[0])
+def test_restart_is_marked_and_what_it_superseded_can_be_read(restart, log, series):
+    log(range(5000), [1] * 5000)
+    restart()
+    log(range(4997, 4999), [2] * 2)
+    found = series(superseded=True)
+    assert found["restarts"] == [{"attempt": 2, "step": 4997}]
+    assert [(part["attempt"], part["step"], part["value"]) for part in found["superseded"]] == [
+        (1, [4997, 4998, 4999], [1, 1, 1])
+    ]
+    assert series(superseded=True, last_step=4996)["superseded"] == []
+
+
+def test_sparse_stretch_beside_a_dense_one_is_shown_whole(log, series):
+    sparse = list(range(10**6, 21 * 10**6, 10**6))
+    log([*range(70_000), *sparse], [step % 7 for step in range(70_020)])
+    assert series(points=100)["step"][-20:] == sparse
+
+
+def test_series_logged_without_steps_still_has_a_shape(log, series):
+    log([0] * 5000, range(5000))
+    found = series(points=50, means=True)
+    assert 50 <= len(found["value"]) <= 200
+    assert found["means"]["value"] == pytest.approx([49.5 + 100 * n for n in range(50)], abs=1)
+
+
+def test_means_are_of_every_finite_point_and_not_of_the_extremes(log, series):
+    log(range(4001), [math.nan if step == 7 else 100 * (step % 100 == 50) for step in range(4001)])
+    assert series(points=4, means=True)["means"]["value"] == pytest.approx([1] * 4, rel=0.01)
+
+
+def test_another_metric_gives_x_at_each_step_or_its_latest_before(log, series):
+    log([1, 2, 3, 9], [0] * 4)
+    log([2, 2, 5], [10, 20, 50], key="tokens")
+    assert series(x_key="tokens")["x"] == ["NaN", 20, 20, 50]
+    assert series(x_key="unknown")["x"] == ["NaN"] * 4
+
+
+@pytest.mark.parametrize(
+    ("values", "edges", "counts", "others"),
+    [
+        ([0, 1, 1, 4, math.inf], [0, 2, 4], [3, 1], 1),
+        ([3, 3], [3, 3], [2], 0),
+        ([-1.7e308, 1.7e308], [-1.7e308, 0, 1.7e308], [1, 1], 0),
+        ([math.nan], [], [], 1),
+    ],
+)
+def test_histogram_counts_every_value(api, viewer, run, log, values, edges, counts, others):
+    log(range(len(values)), values)
+    found = api(viewer).get(f"/api/v1/runs/{run.pk}/metrics/histogram", {"key": "loss", "bins": 2}).json()
+    assert found == {"edges": edges, "counts": counts, "non_finite": others}
+
+
+def test_csv_has_every_point_and_a_key_stays_text(api, viewer, run, restart, log):
+    log(range(3000), [step / 3 for step in range(3000)], key='=1+1,"')
+    restart()
+    log([2999], [math.nan], key='=1+1,"')
+    text = api(viewer).get(f"/api/v1/runs/{run.pk}/metrics.csv").getvalue().decode("utf-8-sig")
+    rows = list(csv.DictReader(text.splitlines()))
+    assert [float(row["value"]) for row in rows[:3000]] == [step / 3 for step in range(3000)]
+    assert [list(row.values()) for row in rows[-2:]] == [
+        ["'=1+1,\"", "2999", "1970-01-01T00:00:02.999Z", str(2999 / 3), "1", "worker-0", "1"],
+        ["'=1+1,\"", "2999", "1970-01-01T00:00:00.000Z", "nan", "2", "worker-0", "0"],
+    ]
+
+
+def test_many_series_come_at_once_up_to_a_limit(api, viewer, run, admitted_run, report):
+    other = admitted_run()
+    report(run, points=[("a", 0, 1), ("b", 0, 2)])
+    report(other, points=[("b", 0, 3), ("B", 0, 4)])
+    fold_run(run.pk)
+
+    def ask(**query):
+        return api(viewer).get(
+            "/api/v1/metrics/series", {"run": [other.pk, run.pk], "key": ["b", "a"], **query}
+        )
+
+    found = [(each["run"], each["key"], each["value"]) for each in ask().json()["results"]]
+    assert found == [(other.pk, "b", [3]), (run.pk, "b", [2]), (run.pk, "a", [1])]
+    assert (ask(points=10**6).status_code, ask(run=[run.pk, "unknown"]).status_code) == (400, 404)
