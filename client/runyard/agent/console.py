@@ -7,6 +7,7 @@ import os
 import select
 import threading
 import time
+from collections.abc import Callable
 
 from runyard.agent.masking import Masker
 from runyard.agent.reporter import Reporter
@@ -21,6 +22,7 @@ class Console:
     """One pipe serves all phases, so a daemon that the bootstrap started can go on logging."""
 
     def __init__(self, reporter: Reporter, masker: Masker) -> None:
+        self.listener: Callable[[str], None] | None = None  # Hears the masked text, and must not wait.
         self._reporter = reporter
         self._masker = masker
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -52,6 +54,8 @@ class Console:
             text = self._masker.feed(self._decoder.decode(data, final=flush))
             if flush:
                 text += self._masker.flush()
+            if text and self.listener:
+                self.listener(text)
             lines = self._terminal.feed(text, time.monotonic())
             if flush:
                 lines += self._terminal.flush()

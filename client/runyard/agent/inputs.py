@@ -22,10 +22,11 @@ class SetupFailed(Exception):
     """The replica cannot start; the message says why."""
 
 
-def fetch_code(connection: Connection, folder: str) -> None:
+def fetch_code(connection: Connection, folder: str) -> list[str]:
+    """Return the names of its files."""
     import tarfile  # Slow to import, and a job may have no code.
 
-    def unpack(reply: Reply) -> None:
+    def unpack(reply: Reply) -> list[str]:
         stream: Any = reply
         with tarfile.open(fileobj=stream, mode="r|", bufsize=65_536, encoding="utf-8") as archive:
             for member in archive:
@@ -37,9 +38,10 @@ def fetch_code(connection: Connection, folder: str) -> None:
                 with _created(_inside(folder, member.name), executable=bool(member.mode & 0o100)) as file:
                     while chunk := source.read(CHUNK_BYTES):
                         file.write(chunk)
+            return archive.getnames()
 
     try:
-        connection.get("code", unpack)
+        return connection.get("code", unpack)
     except (Refused, OSError, ValueError, tarfile.TarError) as error:
         raise SetupFailed(f"The code could not be fetched: {error}") from None
 

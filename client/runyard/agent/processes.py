@@ -19,7 +19,10 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Supervisor:
-    """Orphans come to the agent, so it has no descendants exactly when it has no children."""
+    """Orphans come to the agent, so it has no descendants exactly when it has no children.
+
+    Its companion is a process of the agent's own, which is no part of the job and outlives it.
+    """
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
@@ -28,6 +31,7 @@ class Supervisor:
         self._child: int | None = None
         self._child_status: int | None = None
         self._childless = True
+        self._companion: int | None = None
         self._stop_deadline = 0.0
         # Handlers run only on the main thread and between its steps; this pipe serves a thread at once.
         signals, wakeup = os.pipe()
@@ -77,16 +81,35 @@ class Supervisor:
             status: int = self._child_status
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
+    def start_companion(self, arguments: list[str]) -> tuple[int, int]:
+        """Return the pipes to its stdin and from its stdout."""
+        (its_input, to_it), (from_it, its_output) = os.pipe(), os.pipe()
+        actions = [(os.POSIX_SPAWN_DUP2, its_input, 0), (os.POSIX_SPAWN_DUP2, its_output, 1)]
+        environment = {name: value for name, value in os.environ.items() if name != "RUNYARD_AGENT_TOKEN"}
+        try:
+            with self._changed:
+                self._companion = os.posix_spawn(arguments[0], arguments, environment, file_actions=actions)
+        finally:
+            os.close(its_input)
+            os.close(its_output)
+        return to_it, from_it
+
+    def kill_companion(self) -> None:
+        with self._changed:
+            if self._companion:
+                os.kill(self._companion, signal.SIGKILL)
+
     def end_leftovers(self) -> None:
         with self._changed:
             if self._childless:
                 return
             # After a stop they have had their TERM, and keep all of its grace though their shell is gone.
-            deadline = self._stop_deadline if self.stopping.is_set() else _terminate(LEFTOVER_GRACE)
+            deadline = self._stop_deadline if self.stopping.is_set() else self._terminate(LEFTOVER_GRACE)
         self._kill_at(deadline)
 
     def kill_all(self) -> None:
         self.stopping.set()
+        self.kill_companion()
         self._kill_at(0.0)
 
     def _watch(self, signals: int) -> None:
@@ -95,7 +118,7 @@ class Supervisor:
             with self._changed:
                 if any(number in received for number in STOP_SIGNALS) and not self.stopping.is_set():
                     self.stopping.set()
-                    self._stop_deadline = _terminate(self.stop_grace)
+                    self._stop_deadline = self._terminate(self.stop_grace)
                     threading.Thread(target=self._kill_at, args=(self._stop_deadline,), daemon=True).start()
                 self._reap()
 
@@ -104,6 +127,11 @@ class Supervisor:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._child:
                     self._child, self._child_status = None, ended[1]
+                elif ended[0] == self._companion:
+                    self._companion = None
+            # A child stays in /proc until it is reaped here, so this look cannot miss one.
+            if self._companion and self._child is None:
+                self._childless = not self._job_processes()
         except ChildProcessError:
             self._childless = True
         self._changed.notify_all()
@@ -113,34 +141,35 @@ class Supervisor:
             self._changed.wait_for(lambda: self._childless, deadline - time.monotonic())
             give_up = time.monotonic() + KILL_PATIENCE
             while not self._childless and time.monotonic() < give_up:
-                _signal_descendants(signal.SIGKILL)  # Again and again, for those that fork meanwhile.
+                self._signal_job(signal.SIGKILL)  # Again and again, for those that fork meanwhile.
                 self._changed.wait_for(lambda: self._childless, KILL_REPEAT)
 
+    def _terminate(self, grace: float) -> float:
+        """Ask every process of the job to end, and return the time by which it must."""
+        self._signal_job(signal.SIGTERM, signal.SIGCONT)
+        return time.monotonic() + grace
 
-def descendants() -> list[int]:
-    """Parents come before their children."""
+    def _signal_job(self, *numbers: int) -> None:
+        for pid in self._job_processes():
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                for number in numbers:
+                    os.kill(pid, number)
+
+    def _job_processes(self) -> list[int]:
+        return [pid for pid in descendants() if pid != self._companion]
+
+
+def descendants(ancestor: int | None = None) -> list[int]:
+    """By default, of this process. Parents come before their children."""
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             parent = int(file.read().rpartition(b")")[2].split()[1])
             children.setdefault(parent, []).append(int(name))
-    found = children.pop(os.getpid(), [])
+    found = children.pop(ancestor or os.getpid(), [])
     for pid in found:
         found += children.pop(pid, [])
     return found
-
-
-def _terminate(grace: float) -> float:
-    """Ask every descendant to end, and return the time by which it must."""
-    _signal_descendants(signal.SIGTERM, signal.SIGCONT)
-    return time.monotonic() + grace
-
-
-def _signal_descendants(*numbers: int) -> None:
-    for pid in descendants():
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            for number in numbers:
-                os.kill(pid, number)
 
 
 def _adopt_orphans() -> None:

@@ -18,6 +18,8 @@ from runyard.agent.outputs import Mirror
 from runyard.agent.packages import installed_packages
 from runyard.agent.processes import Supervisor
 from runyard.agent.reporter import Reporter, clean_message
+from runyard.agent.sources.finder import is_event_file
+from runyard.agent.sources.watcher import Watcher
 from runyard.agent.wire import PROTOCOL
 from runyard.records import SAMPLES_VARIABLE, SPOOL_VARIABLE
 
@@ -33,6 +35,7 @@ DEFAULT_PATHS = {
     "RUNYARD_PARAMS_FILE": "/opt/ml/input/config/hyperparameters.json",
 }
 AGENT_FAILURE = 1
+SDK_PATH = os.path.dirname(os.path.abspath(runyard.__path__[0]))
 
 
 class Replica:
@@ -51,6 +54,7 @@ class Replica:
         self._masker = Masker(())
         self._console: Console | None = None
         self._mirrors: list[Mirror] = []
+        self._watcher: Watcher | None = None
 
     def run(self) -> int:
         message = None
@@ -75,8 +79,7 @@ class Replica:
             self._console.flush()
         if self._mirrors:
             self._reporter.begin_phase("upload")
-        for mirror in self._mirrors:
-            mirror.finish()
+            self._upload_the_rest()
         self._reporter.finish(outcome)
         return exit_code
 
@@ -92,7 +95,7 @@ class Replica:
         build = os.environ.get("RUNYARD_AGENT_SETUP_DIR")
         if assignment["pip"] or (build and not inputs.is_environment_built(build)):
             self._begin("setup")
-        self._lay_out_files(connection, assignment)
+        laid_out = self._lay_out_files(connection, assignment)
         if build:
             inputs.follow_environment_build(build, console.write, self._supervisor.stopping)
         python = _find_program("python", environment.get("PATH", "")) or sys.executable
@@ -109,6 +112,8 @@ class Replica:
                 packages = installed_packages(self._supervisor, python, environment, self._folder)
                 self._reporter.tell_packages(packages)
             console.flush()
+            if phase == "command" and "sources" in assignment:
+                self._watch_sources(assignment, console, laid_out)
             self._begin(phase)
             if status := self._supervisor.run(
                 [shell, "-c", assignment[phase]], environment, console.descriptor
@@ -122,18 +127,19 @@ class Replica:
         self._phase = phase
         self._reporter.begin_phase(phase)
 
-    def _lay_out_files(self, connection: Connection, assignment: dict[str, Any]) -> None:
+    def _lay_out_files(self, connection: Connection, assignment: dict[str, Any]) -> list[str]:
+        """Return the names of the code's files and of the restored ones."""
         code, output, model, parameters = (self._paths[name] for name in DEFAULT_PATHS)
         for folder in (code, output, model, self._samples, os.path.dirname(parameters)):
             os.makedirs(folder, exist_ok=True)
         with open(parameters, "w", encoding="utf-8") as file:
             json.dump(assignment["parameters"], file, ensure_ascii=False)
-        if assignment["has_code"]:
-            inputs.fetch_code(connection, code)
+        names = inputs.fetch_code(connection, code) if assignment["has_code"] else []
         inputs.write_files(assignment.get("files", {}), code)
         for earlier_output in assignment["restore"]:
             inputs.restore_output(connection, output, earlier_output, self._warn)
         os.chdir(code)
+        return [*names, *(file["path"] for file in assignment["restore"])]
 
     def _job_environment(self, assignment: dict[str, Any]) -> dict[str, str]:
         environment = {
@@ -146,8 +152,7 @@ class Replica:
             SPOOL_VARIABLE: self._reporter.points_folder,
             SAMPLES_VARIABLE: self._samples,
         }
-        sdk = os.path.dirname(os.path.abspath(runyard.__path__[0]))
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), sdk)))
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), SDK_PATH)))
         return environment
 
     def _start_mirrors(self, restored: list[str]) -> None:
@@ -158,6 +163,36 @@ class Replica:
         output.watch()
         samples.watch()
         self._mirrors = [output, model, samples]
+
+    def _watch_sources(self, assignment: dict[str, Any], console: Console, laid_out: list[str]) -> None:
+        labels = ("output", "code", "model")
+        folders = {label: self._paths[f"RUNYARD_{label.upper()}_DIR"] for label in labels}
+        old_event_files = {}
+        if assignment["bootstrap"] or any(map(is_event_file, laid_out)):
+            from runyard.agent.sources.event_files import sizes_of_event_files
+
+            old_event_files = sizes_of_event_files(folders.values())
+        settings = {
+            **assignment["sources"],
+            "folders": folders,
+            "old_event_files": old_event_files,
+            "spool": self._reporter.points_folder,
+            "samples": self._samples,
+            "secrets": list(assignment["secrets"].values()),
+        }
+        self._watcher = Watcher(self._supervisor, SDK_PATH, settings, self._warn)
+        if settings["guesses"] or settings["patterns"]:
+            console.listener = self._watcher.add_text
+
+    def _upload_the_rest(self) -> None:
+        output, model, samples = self._mirrors
+        if self._watcher:
+            self._watcher.begin_to_end()
+        output.finish()
+        model.finish()
+        if self._watcher:
+            self._watcher.finish()  # Event files hold samples.
+        samples.finish()
 
     def _warn(self, message: str) -> None:
         self._reporter.warn(self._masker.mask(message))

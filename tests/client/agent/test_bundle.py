@@ -23,7 +23,7 @@ def test_bundle_is_python_38_without_the_cli_and_fits_a_config_map():
         ast.parse(source, feature_version=(3, 8))
     assert "runyard/sdk.py" in sources
     assert not [name for name in sources if "cli" in name]
-    assert len(build_zipapp()) < 700_000
+    assert len(build_zipapp()) < 950_000  # Kubernetes allows 1 MiB, counted before base64.
 
 
 def test_bytecode_is_used(agent, server):
