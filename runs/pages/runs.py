@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,32 +10,42 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
 from django.utils.text import Truncator
 from django.views.decorators.http import require_safe
 
 from accounts.access import user_of
-from accounts.models import Project
+from accounts.models import Project, User
 from accounts.pages.scope import in_project
+from jobstore.models import JobVersion
 from jobstore.spec import format_duration
+from runs.comparing.columns import MAX_COLUMNS, PARAMETER, Column, Values, names_of, parse_columns
+from runs.comparing.comparison import MAX_RUNS
+from runs.comparing.conditions import parse_conditions
+from runs.comparing.table import NEWEST_FIRST, OWN_FIELDS, Place, RunTable, Sort
 from runs.lookups import matching, narrowed, visible_runs
 from runs.models import Run, State
+from runs.pages.runs_columns import Cell, Heading, cells_of, default_columns
+from runs.pages.runs_filter import SIGNS, NewFilter
 from runs.waiting import Waiting, Waits
 
 PAGE_SIZE = 50
+_CARRIED = ("state", "tag", "job", "archived", "sort", "where", "column")  # through the page's forms
 
 
 @dataclass(frozen=True)
 class Row:
     run: Run
-    defaults: Mapping[str, object]  # of its version's parameters
+    version: JobVersion | None  # shared between rows, so that its spec is read once
     waiting: Waiting | None
+    cells: list[Cell]
 
     @cached_property
     def parameters(self) -> str:
         """Those that differ from the version's come first, since they tell this run from its neighbours."""
-        values = sorted(self.run.parameters.items(), key=lambda pair: self.defaults.get(pair[0]) == pair[1])
+        defaults = self.version.spec.parameter_values() if self.version else {}
+        values = sorted(self.run.parameters.items(), key=lambda pair: defaults.get(pair[0]) == pair[1])
         return Truncator("  ".join(f"{name}={_in_brief(value)}" for name, value in values)).chars(300)
 
     @property
@@ -53,21 +63,29 @@ class Row:
 @require_safe
 @in_project
 def runs(request: HttpRequest, project: Project) -> HttpResponse:
+    new_filter = NewFilter.taken_from(request)
+    if new_filter and (address := new_filter.address(request, project)):
+        return redirect(address)
     search = request.GET.get("search", "")[:200].strip()
     state = next((each for each in State if each == request.GET.get("state")), None)
     tag, job, archived = (request.GET.get(key, "")[:50] for key in ("tag", "job", "archived"))
-    found = narrowed(
-        visible_runs(user_of(request)).filter(project=project), tag=tag, job=job, archived=bool(archived)
+    sort = Sort.parse(request.GET.get("sort") or str(NEWEST_FIRST))
+    conditions = parse_conditions(request.GET.getlist("where"))
+    scope = narrowed(Run.objects.filter(project=project), tag=tag, job=job, archived=bool(archived))
+    table = RunTable(matching(scope, search) if search else scope, [project.pk], conditions, sort)
+    counts = dict(table.runs.order_by().values_list("state").annotate(Count("pk")))
+    if state:
+        table.runs = table.runs.filter(state=state)
+    total = sum(counts.values())
+    page = Paginator(range(counts.get(state, 0) if state else total), PAGE_SIZE).get_page(
+        request.GET.get("page")
     )
-    found = matching(found, search) if search else found
-    counts = dict(found.order_by().values_list("state").annotate(Count("pk")))
-    listed = (found.filter(state=state) if state else found).defer(
-        "spec_json", "description", "template__description"
-    )
-    page = Paginator(listed.order_by("-number"), PAGE_SIZE).get_page(request.GET.get("page"))
-    versions = {run.version_id: run.version for run in page if run.version}
-    defaults = {pk: version.spec.parameter_values() for pk, version in versions.items()}
-    waits = Waits()
+    places = table.places(page.end_index())[page.start_index() - 1 :] if page else []
+    is_chosen = "column" in request.GET
+    chosen = parse_columns([text for text in request.GET.getlist("column") if text])
+    columns = table.with_sorted(chosen if is_chosen else default_columns(scope, conditions))
+    rows = _rows(user_of(request), places, columns, table.values(places, columns))
+    shown = [page.has_other_pages() and page.paginator.count, columns, [row.run.pk for row in rows]]
     context: dict[str, Any] = {
         "project": project,
         "section": "runs",
@@ -77,12 +95,20 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
         "job": job,
         "job_name": job and project.jobs.filter(pk=job).values_list("name", flat=True).first(),
         "archived": archived,
-        "total": sum(counts.values()),
+        "total": total,
         "states": [(each, counts.get(each, 0)) for each in State],
         "page": page,
-        "rows": [Row(run, defaults.get(run.version_id, {}), waits.of(run)) for run in page],
-        "listing": _fingerprint(page, page.has_other_pages() and page.paginator.count),
-        "unfinished": ",".join(str(run.number) for run in page if not run.has_ended),
+        "rows": rows,
+        "columns": [Heading(column, sort) for column in columns],
+        "headings": {field: Heading(field, sort) for field in OWN_FIELDS},
+        "has_summary": not is_chosen and not names_of(columns, PARAMETER),
+        "conditions": [(each, [str(other) for other in conditions if other != each]) for each in conditions],
+        "carried": [(name, value) for name in _CARRIED for value in request.GET.getlist(name)],
+        "new_filter": new_filter,
+        "signs": SIGNS,
+        "limits": {"runs": MAX_RUNS, "columns": MAX_COLUMNS},
+        "listing": hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:16],
+        "unfinished": ",".join(str(row.run.number) for row in rows if not row.run.has_ended),
     }
     if "Runyard-Listing" not in request.headers:
         return render(request, "runs/runs.html", context)
@@ -90,14 +116,22 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
     # A poll says what the page shows. While the same runs are listed, only the cells that change are sent.
     watched = request.headers.get("Runyard-Unfinished", "").split(",")
     context["same_runs"] = request.headers["Runyard-Listing"] == context["listing"]
-    context["watched"] = [row for row in context["rows"] if str(row.run.number) in watched]
+    context["watched"] = [row for row in rows if str(row.run.number) in watched]
     response = render(request, "runs/runs_update.html", context)
     add_never_cache_headers(response)  # or Back would show it in place of the page
     return response
 
 
-def _fingerprint(shown: Sequence[Run], count: int) -> str:
-    return hashlib.sha256(json.dumps([count, *(run.pk for run in shown)]).encode()).hexdigest()[:16]
+def _rows(user: User, places: Sequence[Place], columns: Sequence[Column], values: Values) -> list[Row]:
+    run_ids = [place.run_id for place in places]
+    found = visible_runs(user).defer("spec_json", "description", "template__description").in_bulk(run_ids)
+    listed = [found[run_id] for run_id in run_ids if run_id in found]
+    versions = {run.version_id: run.version for run in listed if run.version}
+    waits = Waits()
+    return [
+        Row(run, versions.get(run.version_id), waits.of(run), cells_of(run.pk, columns, values))
+        for run in listed
+    ]
 
 
 def _in_brief(value: object) -> str:

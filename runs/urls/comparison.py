@@ -1,4 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-api: list[URLPattern] = []
-root: list[URLPattern] = []
+from runs.api import comparison
+from runs.pages import compare
+
+api = [
+    path("comparison", comparison.Comparison.as_view(), name="api-comparison"),
+    path("run-columns", comparison.RunColumns.as_view(), name="api-run-columns"),
+    path("runs/<str:id>/diff", comparison.RunDiff.as_view(), name="api-run-diff"),
+]
+root = [path("p/<str:organization>/<str:project>/compare", compare.compare, name="compare")]

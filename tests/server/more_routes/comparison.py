@@ -1,4 +1,4 @@
 """Run in the namespace of tests/server/routes.py."""
 
 # ruff: noqa: F821
-ROUTES |= {}
+ROUTES |= reading(VIEWER, "compare", "api-comparison", "api-run-columns", "api-run-diff")
