@@ -9,6 +9,7 @@ from accounts.api.base import PROJECT_PARAMETER, ApiView
 from jobstore.api.job_serializers import DiffSerializer
 from runs.comparing.columns import find_columns
 from runs.comparing.comparison import (
+    MAX_KEYS,
     MAX_METRICS,
     MAX_PARAMETERS,
     MAX_RUNS,
@@ -17,6 +18,7 @@ from runs.comparing.comparison import (
     compare,
     diff_runs,
     find_compared,
+    keys_of,
 )
 from runs.lookups import find_run
 
@@ -27,8 +29,11 @@ class KeySearchSerializer(serializers.Serializer):
     search = serializers.CharField(default="", allow_blank=True, max_length=250, help_text="Words of a key.")
 
 
-class ComparisonQuerySerializer(KeySearchSerializer):
+class RunsQuerySerializer(serializers.Serializer):
     run = serializers.ListField(child=serializers.CharField(), help_text=f"Up to {MAX_RUNS} ids.")
+
+
+class ComparisonQuerySerializer(RunsQuerySerializer, KeySearchSerializer):
     key = serializers.ListField(
         child=serializers.CharField(trim_whitespace=False),
         default=list,
@@ -42,6 +47,7 @@ class ComparedRunSerializer(serializers.Serializer):
     name = serializers.CharField()
     number = serializers.IntegerField()
     state = serializers.CharField()
+    attempt = serializers.IntegerField()
     has_ended = serializers.BooleanField()
     is_external = serializers.BooleanField()
 
@@ -60,6 +66,10 @@ class ComparisonSerializer(serializers.Serializer):
     metrics = ComparedRowSerializer(many=True, help_text=f'Last values: numbers, or "{NOT_FINITE}".')
     has_more_parameters = serializers.BooleanField()
     has_more_metrics = serializers.BooleanField()
+
+
+class ComparedKeysSerializer(serializers.Serializer):
+    results = serializers.ListField(child=serializers.CharField(), help_text=f"Up to {MAX_KEYS:,}.")
 
 
 class DiffQuerySerializer(serializers.Serializer):
@@ -85,6 +95,16 @@ class Comparison(ApiView):
         asked = self.query(ComparisonQuerySerializer)
         runs = find_compared(self.user, asked["run"])
         return self.reply(compare(runs, search=asked["search"], keys=asked["key"]))
+
+
+class ComparedKeys(ApiView):
+    serializer_class = ComparedKeysSerializer
+
+    @extend_schema(parameters=[RunsQuerySerializer])
+    def get(self, request: Request) -> Response:
+        """The keys of the metrics that any of the runs has."""
+        runs = find_compared(self.user, self.query(RunsQuerySerializer)["run"])
+        return self.reply({"results": keys_of(runs)})
 
 
 class RunDiff(ApiView):

@@ -15,12 +15,14 @@ from jobstore.models import JobVersion
 from jobstore.spec import JobSpec
 from runs.comparing.columns import METRIC, Column, leading_metrics, typed, values_of
 from runs.lookups import find_run_ids, visible_runs
+from runs.metrics.stored import series_of
 from runs.models import Run, RunParameter
 from runs.parameters import as_text
 
 MAX_RUNS = 100
 MAX_PARAMETERS = 300
 MAX_METRICS = 30
+MAX_KEYS = 20_000
 MAX_TEXT = 1000
 NOT_FINITE = "not finite"
 # They describe a job, and change nothing in its training.
@@ -55,7 +57,10 @@ def find_compared(user: User, run_ids: Sequence[str]) -> list[Run]:
             message, field="run", cure="Choose fewer, or sort and filter the table of runs."
         )
     ids = find_run_ids(user, run_ids)
-    found = visible_runs(user).defer("version__spec_json", "template__description").in_bulk(ids)
+    runs = visible_runs(user).select_related("version__snapshot")
+    found = runs.defer("version__spec_json", "version__snapshot__manifest", "template__description").in_bulk(
+        ids
+    )
     return [found[run_id] for run_id in ids if run_id in found]
 
 
@@ -75,6 +80,12 @@ def compare(runs: list[Run], *, search: str = "", keys: Sequence[str] = ()) -> C
         has_more_parameters=len(names) > MAX_PARAMETERS,
         has_more_metrics=len(leading) > MAX_METRICS,
     )
+
+
+def keys_of(runs: Sequence[Run]) -> list[str]:
+    """Of the metrics that any of them has."""
+    series = series_of([run.pk for run in runs], system=False)
+    return list(series.order_by("key").values_list("key", flat=True).distinct()[:MAX_KEYS])
 
 
 def diff_runs(old: Run, new: Run) -> Diff:
@@ -124,7 +135,7 @@ def _settings_of(run: Run) -> dict[str, str]:
     spec = {name: value for name, value in json.loads(run.spec_json).items() if name not in _NOT_SETTINGS}
     origin = {
         "job": f"{version.job.name}, version {version.number}",
-        "code": version.snapshot_id,
+        "code": version.snapshot.digest[:8],
         "group": run.launched_group.name,
         "environment": run.environment_fields.get("name"),
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, Left, Lower
 from django.utils import timezone
 
@@ -144,8 +144,9 @@ class RunTable:
 def _unfolded_runs(project_ids: Sequence[str]) -> list[str]:
     # SQLite takes the index for a range, and not for IS NOT NULL.
     due = Tracking.objects.filter(fold_due_at__gt=datetime.fromtimestamp(0, UTC))
-    own = Run.objects.filter(pk=OuterRef("pk"), project__in=project_ids)
-    return list(due.filter(Exists(own)).values_list("pk", flat=True))
+    # Not a join, which PostgreSQL starts from the project's runs while its statistics are old.
+    project = Subquery(Run.objects.filter(pk=OuterRef("pk")).values("project"))
+    return list(due.alias(project=project).filter(project__in=project_ids).values_list("pk", flat=True))
 
 
 def _own_value(field: str) -> Any:

@@ -13,14 +13,19 @@ from runs.comparing.comparison import diff_runs, find_compared
 from runs.finders import plotly_script
 from runs.models import Run
 
-_TABS = {"overview": "Overview", "parallel": "Parallel coordinates", "code": "Code"}
+_TABS = {
+    "metrics": "Metrics",
+    "differences": "Differences",
+    "parallel": "Parallel coordinates",
+    "code": "Code",
+}
 
 
 @require_safe
 @in_project
 def compare(request: HttpRequest, project: Project) -> HttpResponse:
     runs = find_compared(user_of(request), request.GET.getlist("run"))
-    tab = next((name for name in _TABS if name == request.GET.get("tab")), "overview")
+    tab = next((name for name in _TABS if name == request.GET.get("tab")), "metrics")
     context = {
         "project": project,
         "section": "runs",

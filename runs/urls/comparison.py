@@ -5,6 +5,7 @@ from runs.pages import compare
 
 api = [
     path("comparison", comparison.Comparison.as_view(), name="api-comparison"),
+    path("comparison/keys", comparison.ComparedKeys.as_view(), name="api-compared-keys"),
     path("run-columns", comparison.RunColumns.as_view(), name="api-run-columns"),
     path("runs/<str:id>/diff", comparison.RunDiff.as_view(), name="api-run-diff"),
 ]

@@ -62,3 +62,9 @@ export function picker(menu, { find, chosen, choose, limit }) {
     choose([...ticked]);
   });
 }
+
+/** A test of whether a name holds every word of `text`. */
+export function matching(text) {
+  const words = text.toLowerCase().split(/\s+/);
+  return (name) => words.every((word) => name.toLowerCase().includes(word));
+}
