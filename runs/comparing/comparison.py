@@ -134,7 +134,8 @@ def _settings_of(run: Run) -> dict[str, str]:
     version = run.launched_version
     spec = {name: value for name, value in json.loads(run.spec_json).items() if name not in _NOT_SETTINGS}
     origin = {
-        "job": f"{version.job.name}, version {version.number}",
+        "job": version.job.name,
+        "version": version.number,
         "code": version.snapshot.digest[:8],
         "group": run.launched_group.name,
         "environment": run.environment_fields.get("name"),

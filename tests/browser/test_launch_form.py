@@ -56,7 +56,7 @@ def test_table_of_runs_changes_in_place_and_keeps_focus_and_selection(page, serv
     row = page.get_by_role("row").filter(has_text="watched")
     expect(row).to_contain_text("Running")
     row.get_by_role("link").focus()
-    row.locator("bdi").evaluate("name => getSelection().selectAllChildren(name)")
+    row.locator("a bdi").evaluate("name => getSelection().selectAllChildren(name)")
     server.stop(run_id)
     expect(row).to_contain_text("Stopped")
     expect(row.get_by_role("link")).to_be_focused()

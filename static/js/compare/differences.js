@@ -36,8 +36,7 @@ function metricCells(values) {
 }
 
 function show(comparison) {
-  const runs = comparison.runs.map(({ id }) => legend.runOf(id));
-  const across = (cell) => rowOf(Object.assign(cell, { colSpan: runs.length + 1 }));
+  const across = (cell) => rowOf(Object.assign(cell, { colSpan: comparison.runs.length + 1 }));
   function group(title, rows, cellsOf, none, more) {
     const body = element("tbody", "");
     const matches = matching(filter.value);
@@ -50,8 +49,10 @@ function show(comparison) {
     );
     return body;
   }
-  const headings = runs.map(({ label, colour }) => {
-    const heading = cellOf("th", label, { scope: "col" });
+  const headings = comparison.runs.map(({ id, name, number }) => {
+    const { label, colour } = legend.runOf(id);
+    const heading = cellOf("th", name, { scope: "col", title: label });
+    heading.prepend(element("div", "", `#${number} `));
     heading.style.setProperty("--run", colour);
     return heading;
   });

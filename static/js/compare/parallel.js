@@ -38,7 +38,8 @@ function shape(tag, attributes, ...children) {
 
 function defaultColumns() {
   const ofKind = (kind) => [...rows.keys()].filter((column) => column.startsWith(`${kind}:`));
-  const inputs = ofKind("parameter").length ? ofKind("parameter") : ofKind("setting");
+  const varied = (kind) => ofKind(kind).filter((column) => new Set([null, ...rows.get(column)]).size > 2);
+  const inputs = varied("parameter").length ? varied("parameter") : varied("setting");
   return [...inputs.slice(0, DEFAULT_PARAMETERS), ...ofKind("metric").slice(0, DEFAULT_METRICS)];
 }
 

@@ -18,7 +18,7 @@ export function scaleOf(values, isMetric) {
   const isText = !isMetric && values.some((value, at) => value !== null && (numbers[at] === null || /\d{16}/.test(value.split(".")[0])));
   const scale = isText ? ofTexts(values) : ofNumbers(numbers, isMetric);
   const apart = new Set(values.filter((_, at) => scale.places[at] === APART).map((value) => value ?? "none"));
-  if (apart.size) scale.ticks.push({ place: APART, text: [...apart].join(", ") });
+  if (apart.size) scale.ticks.push({ place: APART, text: apart.size > 1 ? "no value" : [...apart][0] });
   return scale;
 }
 

@@ -36,6 +36,20 @@ def test_runs_are_listed_by_state_up_to_a_limit(cli, server):
     assert "queued" in cli("runs", "--state", "done", status=2).stderr
 
 
+def test_runs_are_sorted_and_filtered_by_their_values(cli, server):
+    script = "python -c \"import runyard; runyard.log({'fit': runyard.params['width'] / 3})\""
+    narrow, wide = (finished(server, script, parameters={"width": width}) for width in (1, 10))
+    table = cli("runs", "--sort", "-metric:fit", "--where", "metric:fit>0", "--column", "parameter:width")
+    heading, *rows = (line.split() for line in table.stdout.splitlines())
+    assert heading[-3:] == ["width", "fit", "NAME"]
+    assert [[row[1], *row[-3:-1]] for row in rows] == [
+        [wide["id"], "10", "3.33333"],
+        [narrow["id"], "1", "0.333333"],
+    ]
+    assert "No run has metric:fit>9" in cli("runs", "--where", "metric:fit>9").stderr
+    assert "metric:KEY" in cli.refusal("runs", "--sort", "fit")
+
+
 def test_a_long_list_is_joined_from_its_pages(server, monkeypatch):
     monkeypatch.setattr(api_module, "PAGE_SIZE", 1)
     assert Api(Credentials(server.url, server.token)).listing("/templates") == server.get("/templates")

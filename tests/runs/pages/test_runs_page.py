@@ -55,9 +55,17 @@ def test_rows_are_newest_first_and_explain_themselves(browser, launch):
     launch(parameters={"seed": 7}, waiting="It needs 1 CPU.")
     page = browser.get(RUNS)
     assert numbers(page) == [2, 1]
-    for text in ("&lt;i&gt;one", "exited with &lt;3&gt;.", "1m15s", "It needs 1 CPU.", ">seed=7  epochs=50"):
+    for text in ("&lt;i&gt;one", "exited with &lt;3&gt;.", "1m15s", "It needs 1 CPU."):
         assert text in page.text
     assert "<i>" not in page.text
+
+
+def test_parameters_are_summed_up_until_some_differ(browser, launch):
+    launch(parameters={"seed": 7})
+    assert ">seed=7  epochs=50" in browser.get(RUNS).text
+    launch(parameters={"seed": 8})
+    page = browser.get(RUNS).text
+    assert 'data-column="parameter:seed"' in page and "epochs" not in page
 
 
 def test_address_holds_state_search_and_page(browser, launch, monkeypatch):

@@ -1,0 +1,167 @@
+"""From the table of runs to the Compare page."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = [pytest.mark.services, pytest.mark.usefixtures("signed_in")]
+
+HOSTILE = '<img src=x onerror="window.broken=1">'
+TRAIN = """
+import runyard
+for step in range(5):
+    runyard.log({"fit/loss": runyard.params["rate"] * (5 - step), %r: step}, step=step)
+"""
+LIVE = """
+import itertools, time, runyard
+for step in itertools.count():
+    runyard.log({"fit/loss": 10 + step}, step=step)
+    time.sleep(0.2)
+"""
+
+
+@pytest.fixture(scope="module")
+def sweep(_shared_server):
+    server = _shared_server
+    values = [(0.001, "adam"), (0.1, HOSTILE), (0.01, "sgd")]
+    ids = [
+        server.launch(
+            "python job.py",
+            files={"job.py": TRAIN % HOSTILE + f"# {rate}\n"},
+            name="sweep",
+            tags=["compared"],
+            parameters={"rate": rate, "method": method, "width": 8},
+        )
+        for rate, method in values
+    ]
+    return [server.wait(run_id, "succeeded") for run_id in ids]
+
+
+def launch_live(server):
+    spec = {"name": "live", "tags": ["compared"], "parameters": {"rate": 1, "method": "sgd", "width": 8}}
+    return server.run(server.launch("python job.py", files={"job.py": LIVE}, **spec))
+
+
+def open_compare(page, server, runs, tab):
+    page.goto(
+        f"{server.url}/p/{server.project}/compare?tab={tab}" + "".join(f"&run={run['id']}" for run in runs)
+    )
+
+
+def tick_of(page, run):
+    return page.get_by_label(f"Tick #{run['number']}", exact=True)
+
+
+def test_columns_filters_and_sorting_are_in_the_address(page, server, sweep):
+    page.goto(f"{server.url}/p/{server.project}/runs?tag=compared&search=sweep&column=parameter:width")
+    page.get_by_text("Columns", exact=True).click()
+    page.get_by_label("Search metrics and parameters").fill("fit/")
+    page.get_by_label("fit/loss metric").check()
+    page.get_by_label("Search metrics and parameters").fill("img")
+    page.get_by_label(f"{HOSTILE} metric").check()
+    expect(page.locator("[data-column]")).to_have_text(["width", "fit/loss", HOSTILE])
+    page.keyboard.press("Escape")
+
+    page.get_by_role("link", name="fit/loss").press("Enter")
+    losses = page.locator("[id^=cell-][id$='-2']")
+    expect(losses).to_have_text(["0.001", "0.01", "0.1"])
+    expect(page.get_by_role("link", name="fit/loss")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(losses).to_have_text(["0.1", "0.01", "0.001"])
+
+    page.get_by_text("Filter", exact=True).click()
+    page.get_by_label("Metric or parameter").fill("method")
+    page.get_by_label("Sign", exact=True).select_option("!=")
+    page.get_by_label("Value").fill("sgd")
+    page.keyboard.press("Enter")
+    expect(losses).to_have_text(["0.1", "0.001"])
+    page.reload()
+    expect(losses).to_have_text(["0.1", "0.001"])
+    page.get_by_role("link", name="method != sgd").click()
+    expect(losses).to_have_text(["0.1", "0.01", "0.001"])
+    assert page.locator("main img").count() == 0
+
+
+def test_ticks_outlast_updates_and_other_pages_and_lead_to_live_overlays(page, server, sweep):
+    runs = f"{server.url}/p/{server.project}/runs?tag=compared&sort=-metric:fit/loss&column="
+    page.goto(runs)
+    tick_of(page, sweep[0]).check()
+    expect(page.get_by_role("button", name="Compare")).to_be_disabled()
+    live = launch_live(server)
+    cell = page.locator(f"#cell-{live['number']}-1")
+    expect(cell).to_have_text(re.compile(r"^\d+$"))
+    expect(cell).not_to_have_text(cell.text_content())
+    expect(tick_of(page, sweep[0])).to_be_checked()
+    tick_of(page, live).check()
+    page.goto(f"{runs}&where=parameter:rate=0.1")
+    page.get_by_label("Tick every run on this page").check()
+    expect(page.get_by_text("3 ticked")).to_be_visible()
+    page.get_by_role("button", name="Compare").click()
+
+    chart = page.get_by_role("img", name="fit/loss")
+    curves = "data.filter(({name}) => name === 'raw')"
+
+    def until(condition):
+        page.wait_for_function(f"({{data}}) => data && {curves}{condition}", arg=chart.element_handle())
+
+    until(".length === 3")
+    until(f"[1].x.length > {chart.evaluate(f'({{data}}) => {curves}[1].x.length')}")
+    colours = chart.evaluate(f"({{data}}) => {curves}.map(({{line}}) => line.color)")
+    assert len(set(colours)) == 3
+    page.get_by_label(f"Show sweep #{sweep[0]['number']}").uncheck()
+    until(f".map(({{line}}) => line.color).join() === '{','.join(colours[1:])}'")
+    page.get_by_role("link", name="Parallel coordinates").click()
+    expect(page.locator(".line")).to_have_count(2)
+    assert [line.get_attribute("stroke") for line in page.locator(".line").all()] == colours[1:]
+    server.stop(live["id"])
+    expect(page.locator("#legend .state")).to_have_text(["Succeeded", "Stopped", "Succeeded"])
+
+
+def test_differences_follow_the_runs_shown_and_the_code_any_pair(page, server, sweep):
+    open_compare(page, server, sweep, "differences")
+    names = page.locator("#differences [scope=row]")
+    expect(names).to_have_text(["method", "rate", "version", "code", "fit/loss", HOSTILE])
+    expect(page.get_by_role("row", name="method").get_by_role("cell")).to_have_text(["adam", HOSTILE, "sgd"])
+    losses = page.get_by_role("row", name="fit/loss").get_by_role("cell")
+    expect(losses).to_have_text(["0.001 lowest", "0.1 highest", "0.01"])
+    page.get_by_label(f"Show sweep #{sweep[1]['number']}").uncheck()
+    expect(losses).to_have_text(["0.001 lowest", "0.01 highest"])
+    page.get_by_label("Filter rows").fill("rate")
+    expect(names).to_have_text(["rate"])
+    assert page.locator("main img").count() == 0
+
+    page.get_by_role("link", name="Code").click()
+    page.get_by_label("From").select_option(sweep[1]["id"])
+    page.get_by_role("button", name="Show changes").click()
+    expect(page.get_by_label("Changes to job.py")).to_contain_text("-# 0.1+# 0.01")
+    expect(page.get_by_text("2 of 3 shown")).to_be_visible()
+
+
+def test_parallel_coordinates_place_numbers_and_text_and_pick_runs(page, server, sweep):
+    open_compare(page, server, sweep, "parallel")
+    expect(page.locator(".axis")).to_have_count(4)
+    rate = page.get_by_role("group", name="rate, parameter")
+    expect(rate).to_contain_text("parameter, log")
+    expect(page.get_by_role("group", name="method, parameter")).to_contain_text("adam")
+    grip = rate.locator(".axis-grip").bounding_box()
+    x, middle = grip["x"] + grip["width"] / 2, grip["y"] + 0.45 * grip["height"]
+    page.mouse.move(x, middle - 30)
+    page.mouse.down()
+    page.mouse.move(x, middle + 30, steps=3)
+    page.mouse.up()
+    expect(page.locator(".line:not(.outside)")).to_have_attribute("data-run", sweep[2]["id"])
+    rate.press("Escape")
+    rate.press("ArrowUp")
+    expect(page.locator(".line:not(.outside)")).to_have_attribute("data-run", sweep[1]["id"])
+
+    page.get_by_text("Axes", exact=True).click()
+    page.get_by_label("method parameter").uncheck()
+    expect(page.locator(".axis")).to_have_count(3)
+    page.get_by_role("button", name="Hide the others").click()
+    page.reload()
+    expect(page.locator(".line")).to_have_count(1)
+    page.get_by_label("All runs").check()
+    expect(page.locator(".line")).to_have_count(3)
+    expect(page.locator(".axis")).to_have_count(3)
+    assert page.locator("main img").count() == 0
