@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import URLPattern, path
 
-api: list[URLPattern] = []
+from runs.api import layouts
+
+api: list[URLPattern] = [path("runs/<str:id>/layout", layouts.RunLayout.as_view(), name="api-run-layout")]
 root: list[URLPattern] = []

@@ -13,3 +13,6 @@ parameters:
 env:
   OMP_NUM_THREADS: 1 # matches cpus
 tags: [vision]
+panels:
+  - {title: Loss, keys: [train/loss, test/loss], log_y: true}
+  - {title: Test accuracy, kind: value, keys: [test/accuracy]}

@@ -20,3 +20,6 @@ env:
   OMP_NUM_THREADS: 1 # matches cpus
 max_restarts: 2
 tags: [vision]
+panels:
+  - {title: Loss, keys: [train/loss, test/loss], log_y: true}
+  - {title: Test accuracy, kind: value, keys: [test/accuracy]}

@@ -11,3 +11,6 @@ parameters:
   learning_rate: {default: 3e-3, min: 1e-6, max: 1, help: Peak step size}
   batch_size: {default: 512, min: 1, max: 65536, help: Points in each step of each process}
   arms: {default: 5, min: 2, max: 20, help: Spiral arms to tell apart}
+panels:
+  - {title: Loss over time, keys: [train/loss], x: elapsed, log_y: true, smoothing: 0.6}
+  - {title: Test accuracy, kind: value, keys: [test/accuracy]}

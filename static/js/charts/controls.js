@@ -3,7 +3,6 @@
 //   {% include "runs/chart_controls.html" %}
 //   const controls = new Controls(board);
 //   controls.offer(keys);                // the metrics that can be the x axis
-//   controls.offerSuperseded();          // if some run was restarted
 
 import { keepInAddress } from "../run/dom.js";
 
@@ -26,6 +25,7 @@ export class Controls {
     fields.smoothing.value = Number(address.get("smoothing")) || 0;
     for (const name of SWITCHES) fields[name].checked = address.has(name);
     if (fields.superseded.checked) this.offerSuperseded();
+    document.addEventListener("restartseen", () => this.offerSuperseded(), { once: true });
 
     const apply = () => {
       const view = this.#view();

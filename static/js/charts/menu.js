@@ -10,8 +10,9 @@ export function fillMenu(panel, { runs, system }, actions) {
     menu.open = false;
     menu.firstElementChild.focus();
   };
-  const button = ({ label, act }) => {
+  const button = ({ label, shortcut, act }) => {
     const item = Object.assign(element("button", "", label), { type: "button" });
+    if (shortcut) item.append(Object.assign(element("kbd", "", shortcut), { ariaHidden: true }));
     item.addEventListener("click", () => {
       close();
       act();

@@ -191,6 +191,7 @@ export class Panel {
     if (!curves.every(fits)) return;
 
     const entries = curves.filter(({ series }) => series).map((curve) => this.#entryOf(curve));
+    if (entries.some(({ curve }) => curve.series.restarts.length)) document.dispatchEvent(new Event("restartseen"));
     const figure = entries.length && FIGURES[kind]?.(entries, settings, this.#zoom, plot.element.clientWidth);
     const absent = this.spec.keys.filter((key) => !entries.some(({ curve }) => curve.key === key));
     this.#showHeader(entries, settings);

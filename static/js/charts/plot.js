@@ -56,7 +56,7 @@ export class Plot {
   #onKey(event) {
     if (!this.#figure || this.#figure.layout.xaxis.fixedrange || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "0") this.onZoom(null);
-    if (!Object.hasOwn(MOVES, event.key)) return;
+    if (!Object.hasOwn(MOVES, event.key) || (event.shiftKey && event.key.startsWith("Arrow"))) return;
     event.preventDefault();
     const [shift, scale] = MOVES[event.key];
     const [first, last] = this.element.layout.xaxis.range;

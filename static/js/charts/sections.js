@@ -119,8 +119,10 @@ export class Sections {
 
   #panelOf({ id, spec }) {
     if (!this.#panels.has(id)) this.#panels.set(id, this.board.panel(spec, () => this.actions(id)));
-    this.#panels.get(id).setSpec(spec);
-    return this.#panels.get(id);
+    const panel = this.#panels.get(id);
+    panel.element.dataset.item = id;
+    panel.setSpec(spec);
+    return panel;
   }
 
   #newGroup(id) {

@@ -1,48 +1,87 @@
-// The Metrics tab: a panel for each key, grouped by prefix, above the end of the log.
+// The Metrics tab: the layout's panels, then one for each key, grouped by prefix, above the end of the log.
 
 import { Board } from "../charts/board.js";
 import { Controls } from "../charts/controls.js";
-import { whole } from "../charts/format.js";
+import { counted, whole } from "../charts/format.js";
 import { automaticSections, filtered, Sections } from "../charts/sections.js";
+import { arranged } from "../layout/arrangement.js";
+import { Arranging } from "../layout/arranging.js";
+import { LayoutStore } from "../layout/store.js";
 import { keepInAddress, runHasEnded } from "./dom.js";
 import { LogView } from "./log-view.js";
 import { getJson, poll } from "./polling.js";
 
-const { url, run, started } = document.getElementById("metrics").dataset;
-const toolbar = document.getElementById("key-filter");
-const filter = toolbar.querySelector("input");
-const board = new Board({ runs: [{ id: run, started }] });
-const controls = new Controls(board);
-const sections = new Sections(document.getElementById("panels"), board);
-let [keys, automatic] = [[], []];
+const byId = (id) => document.getElementById(id);
+const sizeOf = (sections) => sections.reduce((sum, { items }) => sum + items.length, 0);
+const { run: runId, runUrl, keysUrl, layoutUrl } = byId("metrics").dataset;
 
-function show() {
-  const shown = filtered(automatic, filter.value);
-  sections.show(shown);
-  const count = shown.reduce((sum, { items }) => sum + items.length, 0);
-  toolbar.querySelector("[role=status]").textContent = `${filter.value ? `${whole(count)} of ` : ""}${whole(keys.length)} keys`;
-}
+class MetricsTab {
+  board = new Board({ runs: [{ id: runId, started: byId("metrics").dataset.started }] });
+  store = new LayoutStore(layoutUrl, () => this.#arrange());
+  sections = new Sections(byId("panels"), this.board, (id) => this.#arranging?.actionsFor(id) ?? []);
+  keys = [];
+  all = [];
+  shown = [];
+  #controls = new Controls(this.board);
+  #arranging = byId("add-panel") && new Arranging(this); // a viewer has no such button
+  #filter = byId("panel-filter");
+  #automatic = [];
+  #keyLines = "";
 
-async function refresh() {
-  const ended = runHasEnded(); // before asking: a run that had ended then has all its points
-  const { results } = await getJson(url);
-  board.summarize(run, results);
-  if (results.length !== keys.length) {
-    keys = results.map(({ key }) => key);
-    automatic = automaticSections(keys);
-    controls.offer(keys);
-    show();
+  constructor() {
+    this.#filter.value = new URLSearchParams(location.search).get("filter") ?? "";
+    this.#filter.addEventListener("input", () => this.#onFilter());
+    this.store.load();
+    poll(() => this.#refresh());
   }
-  toolbar.hidden = !keys.length;
-  document.getElementById("no-metrics").hidden = keys.length > 0;
-  return ended;
+
+  clearFilter() {
+    this.#filter.value = "";
+    this.#onFilter();
+  }
+
+  async #refresh() {
+    const ended = runHasEnded(); // before asking: a run that had ended then has all its points
+    const { results } = await getJson(keysUrl);
+    if (results.length && !this.board.runs[0].started) {
+      this.board.setRuns([{ id: runId, started: (await getJson(runUrl)).started_at }]);
+    }
+    this.board.summarize(runId, results);
+    // Keys can go as well as come, when a better source reports the same quantity.
+    const keys = results.map(({ key }) => key);
+    if (keys.join("\n") !== this.#keyLines) {
+      this.#keyLines = keys.join("\n");
+      this.#automatic = automaticSections(keys);
+      this.keys = this.#automatic.flatMap(({ items }) => items.map(({ key }) => key));
+      this.#controls.offer(this.keys);
+      this.#arrange();
+    }
+    byId("no-metrics").hidden = keys.length > 0;
+    return ended;
+  }
+
+  #arrange() {
+    if (!this.store.layout) return;
+    this.all = this.keys.length ? arranged(this.#automatic, this.store.layout) : [];
+    byId("metrics-toolbar").hidden = !this.keys.length;
+    this.#arranging?.showState();
+    this.#show();
+  }
+
+  #onFilter() {
+    keepInAddress({ filter: this.#filter.value });
+    this.#show();
+  }
+
+  #show() {
+    this.shown = filtered(this.all, this.#filter.value);
+    this.sections.show(this.shown);
+    const [some, all] = [sizeOf(this.shown), sizeOf(this.all)];
+    byId("panel-count").textContent = this.#filter.value ? `${whole(some)} of ${counted(all, "panel")}` : "";
+    byId("no-panels").hidden = some > 0 || !this.keys.length;
+    byId("no-panels").firstElementChild.textContent = all ? "No panel matches the filter" : "Every panel has been removed";
+  }
 }
 
-filter.value = new URLSearchParams(location.search).get("filter") ?? "";
-filter.addEventListener("input", () => {
-  keepInAddress({ filter: filter.value });
-  show();
-});
-
-poll(refresh);
-new LogView(document.getElementById("log"), { pageSize: 100 });
+new MetricsTab();
+new LogView(byId("log"), { pageSize: 100 });

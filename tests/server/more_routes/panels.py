@@ -1,4 +1,4 @@
 """Run in the namespace of tests/server/routes.py."""
 
 # ruff: noqa: F821
-ROUTES |= {}
+ROUTES |= {"api-run-layout": {"GET": VIEWER, "PUT": (MEMBER, {"removed": ["loss"]}), "DELETE": MEMBER}}
