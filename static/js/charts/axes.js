@@ -1,6 +1,7 @@
 // Where points lie along each kind of x axis, and how that axis is labelled.
 
 import { clockText, durationText, valueText, whole } from "./format.js";
+import { labelled, logTicks, valueTicks } from "./frame.js";
 
 const TICK_SECONDS = [
   ...[0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30],
@@ -15,18 +16,19 @@ function timeTicks([first, last], most, { perSecond = 1, shift = 0 }, text) {
   const gap = seconds * perSecond;
   const start = Math.ceil((first + shift) / gap) * gap - shift;
   const tickvals = Array.from({ length: Math.floor((last - start) / gap) + 1 }, (_, index) => start + index * gap);
-  return { tickvals, ticktext: tickvals.map((position) => text(position, seconds)) };
+  return labelled(tickvals, (position) => text(position, seconds));
 }
 
 // `of` gives the positions of some points. `leastSpan` is how far one can zoom in.
 const AXES = {
   step: {
     name: "step",
+    isStep: true,
     leastSpan: 2,
     of: (points) => points.step,
     text: (step) => `step ${whole(step)}`,
     ticks: ([first, last], most, isLog) => {
-      if (isLog) return {};
+      if (isLog) return labelled(logTicks([first, last], most + 2).filter(Number.isInteger), whole);
       // Steps are whole, and far from zero a short span needs every digit.
       return { ...(last - first < most && { dtick: 1 }), ...(last - first < last / 50 && { tickformat: ",d" }) };
     },
@@ -36,7 +38,7 @@ const AXES = {
     leastSpan: 0.004,
     of: (points, start) => points.time.map((time) => (time - start) / 1000),
     text: (seconds) => durationText(seconds),
-    ticks: (range, most, isLog) => (isLog ? { ticksuffix: "s" } : timeTicks(range, most, {}, durationText)),
+    ticks: (range, most, isLog) => (isLog ? valueTicks(range, "s", true, most + 2) : timeTicks(range, most, {}, durationText)),
   },
   clock: {
     name: "clock time",
@@ -56,7 +58,7 @@ const metricAxis = (key) => ({
   leastSpan: 0,
   of: (points) => points.x.map((x) => (typeof x === "number" ? x : null)),
   text: (x) => `${key} ${valueText(x, "", 6)}`,
-  ticks: (_, __, isLog) => ({ exponentformat: isLog ? "power" : "e" }),
+  ticks: (range, most, isLog) => valueTicks(range, "", isLog, most + 2),
 });
 
 /** The clock has no zero to take a logarithm from. */

@@ -36,6 +36,7 @@
 import { poll } from "../run/polling.js";
 import { colourAt } from "./colours.js";
 import { Panel } from "./panel.js";
+import { loadPlotly } from "./plot.js";
 
 export { colourAt };
 
@@ -50,6 +51,7 @@ export class Board {
   #far = this.#watch("1500px", (panel, isWithin) => isWithin || panel.free());
 
   constructor({ runs, system = false, view = {} }) {
+    loadPlotly(); // while the first points are on their way
     this.system = system;
     this.setRuns(runs);
     this.setView(view);

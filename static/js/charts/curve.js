@@ -5,6 +5,7 @@ import { getHistogram, getSeries } from "./requests.js";
 
 const STEP_LIMIT = 9e18; // steps are 64-bit
 const POINTS_OF_A_PANEL = 12_000;
+const LOG_X_NARROWING = 30;
 
 export const hasAxes = (kind) => kind === "line" || kind === "scatter";
 const stepText = (step) => String(BigInt(Math.round(Math.max(-STEP_LIMIT, Math.min(step, STEP_LIMIT)))));
@@ -51,6 +52,21 @@ async function fetched(run, key, request) {
   return { ...series, isThinned, means: series.means && { ...series.means, weight } };
 }
 
+const fetchedWithin = (run, key, request, steps) =>
+  fetched(run, key, { ...request, first_step: stepText(steps[0]), last_step: stepText(steps[1]) });
+
+/** A log x axis gives much of its width to the first steps, so ever shorter beginnings are fetched as well. */
+async function withFineStart(whole, request) {
+  const [{ run, key, isThinned }, first] = [whole, whole.step[0]];
+  let [series, span] = [whole, whole.step.at(-1) - first];
+  while (series.isThinned && (span = Math.floor(span / LOG_X_NARROWING))) {
+    const steps = [first, first + span];
+    const detail = await fetchedWithin(run, key, request, steps);
+    if (detail) series = withDetail(series, detail, steps);
+  }
+  return { ...series, isThinned };
+}
+
 export class Curve {
   series = null; // the whole of it, and finer where the panel is zoomed
   histogram = null;
@@ -75,26 +91,27 @@ export class Curve {
   async load(wanted) {
     const { request, zoom, settings } = wanted;
     const [run, signature] = [this.run.id, signatureOf(wanted)];
-    const whole = signature === this.#loaded.signature ? this.#whole : await fetched(run, this.key, request);
+    const isKnown = signature === this.#loaded.signature;
+    let whole = isKnown ? this.#whole : await fetched(run, this.key, request);
+    if (!isKnown && whole?.isThinned && isLogX(settings)) whole = await withFineStart(whole, request);
     let series = whole?.count ? whole : null;
     if (series && settings.kind === "histogram") {
       this.histogram = await getHistogram(run, this.key, { system: request.system, bins: settings.bins ?? 40 });
     }
     this.#whole = series ?? this.#whole;
     // What is shown knows the zoomed part best, unless it lacks the axis or the newest points.
-    const known = signature === this.#loaded.signature ? this.series : series;
+    const known = isKnown ? this.series : series;
     const steps = series && zoom && isCoarse(series, request) && this.#stepsIn(zoom, known, settings);
     if (steps) {
-      const [first_step, last_step] = steps.map(stepText);
-      const detail = await fetched(run, this.key, { ...request, first_step, last_step });
+      const detail = await fetchedWithin(run, this.key, request, steps);
       if (detail) series = withDetail(whole, detail, steps);
     }
     [this.#whole, this.series, this.request, this.#loaded] = [whole, series, request, { signature, zoom }];
   }
 
   #stepsIn(zoom, known, settings) {
-    if (!settings.x_key && settings.x === "step") return [Math.floor(zoom[0]), Math.ceil(zoom[1])];
     const axis = axisOf(settings);
+    if (axis.isStep) return [Math.floor(zoom[0]), Math.ceil(zoom[1])];
     const spans = [known, ...(known.superseded ?? [])]
       .map((points) => stepsWithin(points.step, axis.of(points, this.start), zoom))
       .filter(Boolean);
@@ -102,5 +119,7 @@ export class Curve {
   }
 }
 
-const signatureOf = ({ request, version, settings }) => JSON.stringify([request, version, settings.kind, settings.bins]);
+const isLogX = (settings) => hasAxes(settings.kind) && axisOf(settings).isLog;
+const signatureOf = ({ request, version, settings }) =>
+  JSON.stringify([request, version, settings.kind, settings.bins, isLogX(settings)]);
 const isCoarse = (series, { points }) => series.isThinned || series.superseded?.some(({ step }) => step.length >= points);

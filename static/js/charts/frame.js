@@ -1,6 +1,6 @@
 // What every Plotly figure shares. Plotly reads text as markup, so it is given numbers and our own words only.
 
-import { scaleOf } from "./format.js";
+import { scaleOf, valueText } from "./format.js";
 
 const LARGEST = 1e300; // beyond it, Plotly's arithmetic on a range overflows
 
@@ -38,8 +38,6 @@ function axis(range, isLog) {
     automargin: true,
     zeroline: false,
     gridcolor: token("border"),
-    // Over less than a decade, each tick needs its whole number.
-    ...(isLog && { minorloglabels: "complete" }),
   };
 }
 
@@ -50,20 +48,41 @@ export function xAxis(range, isLog) {
 }
 
 export function yAxis(range, isLog) {
-  return { ...axis(range, isLog), fixedrange: true, nticks: 6, exponentformat: "e", ticklabelstandoff: 6 };
+  return { ...axis(range, isLog), fixedrange: true, nticks: 6, ticklabelstandoff: 6 };
 }
 
-/** Round ticks in a unit, such as whole GiB. */
-export function unitTicks([low, high], unit, isLog) {
-  if (!unit) return {};
-  const { divisor, suffix } = scaleOf(unit, isLog ? 1 : Math.max(Math.abs(low), Math.abs(high)));
-  const text = suffix.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-  if (divisor === 1) return { ticksuffix: text };
-  const least = (high - low) / divisor / 5;
+/** Round positions, `most` at most. */
+function evenTicks([low, high], most) {
+  const least = (high - low) / most;
   const gap = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
-  const first = Math.ceil(low / divisor / gap);
-  const ticks = Array.from({ length: Math.floor(high / divisor / gap) - first + 1 }, (_, at) => (first + at) * gap);
-  return { tickvals: ticks.map((tick) => tick * divisor), ticktext: ticks.map((tick) => +tick.toPrecision(10) + text) };
+  const first = Math.ceil(low / gap);
+  return Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, at) => +((first + at) * gap).toPrecision(15));
+}
+
+/** Plotly's own crowd a small panel, and label 0.02 as 2. */
+export function logTicks([low, high], most) {
+  if (high / low < 10) return evenTicks([low, high], most);
+  const [first, last] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
+  const powers = Array.from({ length: last - first + 1 }, (_, at) => first + at);
+  const spread = (multiples, every = 1) =>
+    powers
+      .filter((power) => power % every === 0)
+      .flatMap((power) => multiples.map((multiple) => Number(`${multiple}e${power}`)))
+      .filter((tick) => tick >= low && tick <= high);
+  const candidates = [spread([1, 2, 5]), spread([1, 3]), spread([1])];
+  return candidates.find((ticks) => ticks.length <= most) ?? spread([1], Math.ceil(candidates.at(-1).length / most));
+}
+
+export const labelled = (tickvals, text) => ({ tickvals, ticktext: tickvals.map((tick) => text(tick)) });
+
+/** For an axis of values: round ticks in its unit, such as whole GiB. */
+export function valueTicks(range, unit, isLog, most = 6) {
+  const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  if (isLog) return labelled(logTicks(range, most), (tick) => escaped(valueText(tick, unit, 12)));
+  const { divisor, suffix } = scaleOf(unit, Math.max(...range.map(Math.abs)));
+  if (divisor === 1) return { ticksuffix: escaped(suffix), exponentformat: "e" };
+  const ticks = evenTicks([range[0] / divisor, range[1] / divisor], most - 1);
+  return { tickvals: ticks.map((tick) => tick * divisor), ticktext: ticks.map((tick) => tick + suffix) };
 }
 
 export function baseLayout() {

@@ -1,14 +1,14 @@
 // A histogram panel as a Plotly figure.
 
 import { counted, valueText } from "./format.js";
-import { baseLayout, extent, padded, token, unitTicks, xAxis, yAxis } from "./frame.js";
+import { baseLayout, extent, padded, token, valueTicks, xAxis, yAxis } from "./frame.js";
 
 export function histogramsFigure(entries, { unit, log_y }) {
   const filled = entries.filter(({ curve }) => curve.histogram.counts.length);
   const xRange = padded(extent(filled.map(({ curve }) => curve.histogram.edges)) ?? [0, 1], false, 0.025);
   const span = xRange[1] - xRange[0];
   const most = extent(filled.map(({ curve }) => curve.histogram.counts))?.[1] ?? 1;
-  const yRange = log_y ? [0.7, most * 1.4] : [0, most * 1.06];
+  const yRange = log_y ? [0.7, Math.max(10, most * 1.4)] : [0, most * 1.06];
   const nonFinite = entries.reduce((sum, { curve }) => sum + curve.histogram.non_finite, 0);
 
   const trace = ({ curve: { histogram }, colour, opacity }) => {
@@ -37,8 +37,8 @@ export function histogramsFigure(entries, { unit, log_y }) {
     layout: {
       ...baseLayout(),
       barmode: "overlay",
-      xaxis: { ...xAxis(xRange, false), ...unitTicks(xRange, unit, false), fixedrange: true, exponentformat: "e" },
-      yaxis: { ...yAxis(yRange, log_y), exponentformat: "SI", ...(!log_y && most < 5 && { dtick: 1 }) },
+      xaxis: { ...xAxis(xRange, false), ...valueTicks(xRange, unit, false), fixedrange: true },
+      yaxis: { ...yAxis(yRange, log_y), ...(log_y ? valueTicks(yRange, "", true) : most < 5 && { dtick: 1 }) },
     },
     notes: nonFinite ? [`${counted(nonFinite, "point")} with no finite value left out`] : [],
     read,

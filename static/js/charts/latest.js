@@ -5,7 +5,7 @@ import { valueText, whole } from "./format.js";
 
 const lastOf = ({ curve }) => curve.series.value.at(-1);
 
-export function valueElement(tag, value, unit) {
+function valueElement(tag, value, unit) {
   const shown = element(tag, typeof value === "number" ? "" : "not-finite", valueText(value, unit));
   shown.title = value;
   return shown;
@@ -30,7 +30,7 @@ export function barsOf(entries, { unit }) {
   return list;
 }
 
-export function valuesOf(entries, { unit }, system) {
+export function valuesOf(entries, { unit, title }, system) {
   const list = element("dl", "panel-values");
   for (const entry of entries) {
     const { step, value } = entry.curve.series;
@@ -38,7 +38,7 @@ export function valuesOf(entries, { unit }, system) {
     const facts = system ? [] : [`step ${whole(step.at(-1))}`];
     if (finite.length > 1) facts.push(`min ${valueText(Math.min(...finite), unit)}`, `max ${valueText(Math.max(...finite), unit)}`);
     const item = element("div", "");
-    item.append(element("dt", "truncate", entry.label), valueElement("dd", lastOf(entry), unit), element("dd", "panel-facts", facts.join(" · ")));
+    item.append(element("dt", title || entries.length > 1 ? "truncate" : "visually-hidden", entry.label), valueElement("dd", lastOf(entry), unit), element("dd", "panel-facts", facts.join(" · ")));
     list.append(item);
   }
   return list;

@@ -2,7 +2,7 @@
 
 import { axisOf } from "./axes.js";
 import { counted, valueText, whole } from "./format.js";
-import { baseLayout, extent, padded, toScale, token, unitTicks, xAxis, yAxis } from "./frame.js";
+import { baseLayout, extent, padded, toScale, token, valueTicks, xAxis, yAxis } from "./frame.js";
 import { smoothed } from "./smoothing.js";
 
 // By the API's spelling of each value that has no place on the axis. `height` is a share of the panel's.
@@ -115,7 +115,7 @@ function restartsOf(curves, axis, [low, high]) {
   const found = new Map();
   for (const { curve, series, raw, colour } of curves) {
     for (const { attempt, step } of series.restarts) {
-      const x = axis.name === "step" && !axis.key ? step : raw.x[series.step.findIndex((each) => each >= step)];
+      const x = axis.isStep ? step : raw.x[series.step.findIndex((each) => each >= step)];
       const name = `${curve.run.id} ${attempt}`;
       if ((x ?? null) === null || x < low || x > high || found.get(name)?.x <= x) continue;
       found.set(name, { x, attempt, colour, run: curve.run.id });
@@ -146,7 +146,9 @@ function notesOn(curves, axis, { kind, log_y }) {
   const isBelowZero = ({ series, raw }, at) =>
     (log_y && typeof series.value[at] === "number" && series.value[at] <= 0) || (raw.x[at] === null && raw.positions[at] !== null);
   const total = curves.reduce((sum, { series }) => sum + series.count, 0);
+  const hasOneStep = ({ series: { step } }) => step.length > 1 && step[0] === step.at(-1);
   return [
+    ...(axis.isStep && curves.some(hasOneStep) ? ["All at one step: try elapsed time"] : []),
     ...leftOut(isBelowZero, "at or below 0").map((note) => `Log scale: ${note[0].toLowerCase()}${note.slice(1)}`),
     ...leftOut(({ raw }, at) => raw.positions[at] === null, `with no ${axis.name}`),
     ...(kind === "scatter" && curves.some(({ series }) => series.isThinned) ? [`The extremes of ${whole(total)} points`] : []),
@@ -174,7 +176,7 @@ function reader(curves, axis, { kind, unit, log_y }, xRange, yRange) {
     const away = (value, at) => (value === null ? null : Math.hypot(across.of(x[at]) - pointer.x, up.of(value) - pointer.y));
     return nearest(y.map(away), 0, false);
   };
-  return (pointer) =>
+  const readAt = (pointer) =>
     curves.flatMap(({ raw, smooth, series, label, colour }) => {
       const at = closest(raw, pointer);
       if (at < 0) return [];
@@ -186,6 +188,13 @@ function reader(curves, axis, { kind, unit, log_y }, xRange, yRange) {
         ...(mean === null ? { value } : { value: valueText(mean, unit, 6), aside: `raw ${value}` }),
       };
     });
+  if (kind !== "line") return readAt;
+  // Read again at the nearest point of all, so that the curves are compared at one place.
+  return (pointer) => {
+    const readings = readAt(pointer);
+    const aways = readings.map(({ x, y }) => Math.hypot(x - pointer.x, (y - pointer.y) / 2));
+    return readings.length > 1 ? readAt(readings[aways.indexOf(Math.min(...aways))] ?? pointer) : readings;
+  };
 }
 
 /** `entries` are { curve, label, colour, dash, opacity }. `zoom` is the range of x to show, or null for all. */
@@ -204,10 +213,10 @@ export function linesFigure(entries, settings, zoom, width) {
     ],
     layout: {
       ...baseLayout(),
-      ...restartsOf(curves, axis, xRange),
+      ...(settings.kind === "scatter" && axis.key ? {} : restartsOf(curves, axis, xRange)),
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must scroll the page
       xaxis: { ...xAxis(xRange, axis.isLog), nticks: ticks + 2, ...axis.ticks(xRange, ticks, axis.isLog) },
-      yaxis: { ...yAxis(y.range, settings.log_y), ...unitTicks(y.range, settings.unit, settings.log_y), showticklabels: !y.isEmpty },
+      yaxis: { ...yAxis(y.range, settings.log_y), ...valueTicks(y.range, settings.unit, settings.log_y), showticklabels: !y.isEmpty },
       yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
     },
     notes: [...notesOn(curves, axis, settings), ...(y.isOutside ? ["Some points lie beyond the y range"] : [])],

@@ -15,6 +15,7 @@ import { swatch } from "./readout.js";
 
 const FIGURES = { line: linesFigure, scatter: linesFigure, histogram: histogramsFigure };
 const TEXTS = { bar: barsOf, value: valuesOf };
+const LONGEST_REST = 10_000;
 const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];
 const ORIGINS = {
   mlflow: ["MLflow", "Logged through the MLflow client"],
@@ -50,6 +51,8 @@ export class Panel {
   #zoom = null;
   #zoomedAxis = "";
   #loading = null;
+  #rest = Promise.resolve();
+  #wake = () => {};
   #resizes = new ResizeObserver(() => this.#draw());
 
   constructor(board, spec, actions) {
@@ -91,6 +94,7 @@ export class Panel {
   update() {
     if (!this.#inView) return;
     this.#describe();
+    this.#wake();
     this.load();
     this.#draw();
   }
@@ -136,6 +140,7 @@ export class Panel {
     const isTooNarrow = zoom && zoom[1] - zoom[0] < axisOf(this.settings).leastSpan;
     if (!isTooNarrow) this.#zoom = zoom;
     this.#describe();
+    this.#wake();
     this.load();
     this.drawNow(); // the next key moves on from what is drawn
   }
@@ -164,19 +169,25 @@ export class Panel {
   }
 
   async #catchUp() {
-    if (this.settings.kind in FIGURES) loadPlotly();
     while (this.#stale().length) {
+      await this.#rest;
+      const began = performance.now();
       await persist(async () => {
         // All are waited for, so that no late reply can replace a newer one.
         const outcomes = await Promise.allSettled(this.#stale().map(([curve, wanted]) => curve.load(wanted)));
         for (const { status, reason } of outcomes) if (status === "rejected") throw reason;
       });
       this.#draw();
+      // New points wait while a slow server rests. What the user asks for does not.
+      this.#rest = new Promise((resolve) => {
+        this.#wake = resolve;
+        setTimeout(resolve, Math.min(2 * (performance.now() - began), LONGEST_REST));
+      });
     }
   }
 
   async #draw() {
-    if (this.settings.kind in FIGURES) await loadPlotly();
+    await loadPlotly();
     if (!due.size) setTimeout(drawNext);
     due.add(this);
   }
@@ -201,7 +212,7 @@ export class Panel {
     ]);
     if (figure) return plot.draw(figure);
     plot.free();
-    const text = entries.length ? TEXTS[kind](entries, settings, this.#board.system) : element("p", "panel-empty", "No points yet");
+    const text = entries.length ? TEXTS[kind](entries, settings, this.#board.system) : element("p", "panel-empty", "No points");
     if (plot.element.firstChild) morph(plot.element.firstChild, text);
     else plot.element.append(text);
   }
