@@ -8,7 +8,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0001_initial"),
         ("jobstore", "0003_publishing"),
-        ("runs", "0007_require_tracking"),
+        ("runs", "0008_mlflow"),
     ]
 
     operations = [
