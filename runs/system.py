@@ -6,6 +6,7 @@ import numpy as np
 
 from accounts.errors import NotFound
 from jobstore.spec import Resources
+from runs.agent_api.sources import shares_machine
 from runs.lifecycle.workloads import slots_of
 from runs.metrics.curves import curves, standing
 from runs.metrics.stored import series_of, stored_series
@@ -19,6 +20,7 @@ class System:
     replica: str
     node: str | None  # in the latest attempt
     reserved: Resources | None  # None for an external run
+    shares_network: bool
     keys: list[str]
     peaks: dict[str, float]  # of RESERVABLE, over all attempts
 
@@ -36,6 +38,7 @@ def system_of(run: Run, replica: str | None = None) -> System:
         replica=name,
         node=placed.order_by("attempt__number").values_list("node", flat=True).last() or None,
         reserved=None if run.is_external else run.spec.resolved_roles()[slot.role].resources,
+        shares_network=shares_machine(run),
         keys=sorted(key for key in similar if key.startswith(start)),  # SQLite ignored case
         peaks=_peaks(run, start),
     )

@@ -12,13 +12,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import SupportsFloat
 
+    from runyard.segments import Segments
+
 DONE, TOTAL = "progress/done", "progress/total"
 INTERVAL = 0.5  # seconds between two records
 
 _NAMES = [qualified(SYSTEM, DONE), qualified(SYSTEM, TOTAL)]
 _INFINITY = float("inf")
 _due = 0.0
-_unwritten: tuple[float, float] | None = None
+_unwritten: tuple[Segments, float, float] | None = None
 
 
 def progress(done: SupportsFloat, total: SupportsFloat) -> None:
@@ -27,7 +29,7 @@ def progress(done: SupportsFloat, total: SupportsFloat) -> None:
     It is cheap enough for every step, never raises, and does nothing outside a run.
     """
     global _unwritten
-    if sdk.segments is None:
+    if (writer := sdk.segments) is None:
         return
     try:
         finished, whole = float(done), float(total)
@@ -36,7 +38,7 @@ def progress(done: SupportsFloat, total: SupportsFloat) -> None:
     if not (0 <= finished < _INFINITY and 0 < whole < _INFINITY):
         sdk.warn_once("progress", "progress takes two numbers: how much is done, and a total above zero")
         return
-    _unwritten = finished, whole
+    _unwritten = writer, finished, whole
     if finished == whole or time.monotonic() >= _due:
         flush()
 
@@ -45,10 +47,11 @@ def progress(done: SupportsFloat, total: SupportsFloat) -> None:
 def flush() -> None:
     """Record the last call, if it came too soon after the one before."""
     global _due, _unwritten
-    numbers, _unwritten, writer = _unwritten, None, sdk.segments
-    if numbers and writer:
+    call, _unwritten = _unwritten, None
+    if call and call[0] is sdk.segments:  # A process may track one run after another.
+        writer, *numbers = call
         _due, now = time.monotonic() + INTERVAL, time.time_ns() // 1_000_000
         try:
-            writer.append_at(_NAMES, list(numbers), now // 1000, now)
+            writer.append_at(_NAMES, numbers, now // 1000, now)
         except Exception as error:
             sdk.warn_once("spool", f"some points could not be recorded: {error}")

@@ -25,6 +25,7 @@ class ReplicaSystemSerializer(serializers.Serializer):
     replica = serializers.CharField()
     node = serializers.CharField(allow_null=True)
     reserved = ReservedSerializer(allow_null=True, help_text="Null for a run that Runyard did not launch.")
+    shares_network = serializers.BooleanField(help_text="Its network readings are the whole machine's.")
     keys = serializers.ListField(
         child=serializers.CharField(), help_text="For the metrics routes, with system=true."
     )

@@ -38,6 +38,10 @@ function tick() {
   if (clock.textContent !== inUnits(elapsed)) clock.textContent = inUnits(elapsed);
 }
 
+// On a phone the tabs scroll, and the current one may lie beyond the edge.
+const currentTab = document.querySelector("#run-tabs [aria-current]");
+if (currentTab) currentTab.parentElement.scrollLeft = currentTab.offsetLeft - innerWidth / 2;
+
 // A double click must not launch twice.
 let launching = false;
 addEventListener("pageshow", () => (launching = false));

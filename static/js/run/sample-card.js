@@ -35,7 +35,7 @@ async function figure(sample, name) {
   const shown = element("figure", sample.image ? "" : "sample-text");
   shown.append(sample.image ? await picture(sample, name) : element("pre", "", sample.text));
   const caption = [sample.replica, sample.caption].filter(Boolean).join(": ");
-  if (caption) shown.append(element("figcaption", "", caption));
+  if (caption) shown[sample.image ? "append" : "prepend"](element("figcaption", "", caption));
   for (const part of shown.children) part.dir = "auto";
   return shown;
 }

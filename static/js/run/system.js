@@ -15,7 +15,7 @@ const MACHINE = [
   { title: "Network", unit: "bytes/s", lines: { network_in: "In", network_out: "Out" } },
 ];
 const OF_A_GPU = {
-  use: { title: "GPU use", unit: "percent", y_min: 0, y_max: 100 },
+  use: { title: "GPU use", unit: "percent", y_min: 0, y_max: 104 },
   memory: { title: "GPU memory", unit: "bytes", y_min: 0 },
   power: { title: "GPU power", unit: "W", y_min: 0 },
   temperature: { title: "GPU temperature", unit: "°C" },
@@ -31,12 +31,13 @@ const amountText = (amount, unit) => valueText(amount, unit === "cores" && amoun
 const itemOf = (id, labels, spec) => ({ id, spec: { ...spec, keys: Object.keys(labels), labels } });
 const withKeys = (items) => items.filter(({ spec }) => spec.keys.length);
 
-function machineItems({ replica, keys, reserved, peaks }) {
+function machineItems({ replica, keys, reserved, peaks, shares_network }) {
   return MACHINE.map(({ title, unit, lines, reserves }) => {
     const named = Object.entries(lines).map(([measure, name]) => [`${replica}/${measure}`, name]);
     const [amount, peak] = [reserved?.[reserves], peaks[Object.keys(lines)[0]]];
+    const whose = title === "Network" && shares_network ? ", of the whole machine" : "";
     return itemOf(title, Object.fromEntries(named.filter(([key]) => keys.includes(key))), {
-      title: amount ? `${title}, of ${amountText(amount, unit)} reserved` : title,
+      title: amount ? `${title}, of ${amountText(amount, unit)} reserved` : title + whose,
       unit,
       y_min: 0,
       ...(peak < amount && { y_max: amount }), // so that the gap above the curve is what lies idle
