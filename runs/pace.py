@@ -54,7 +54,7 @@ def pace_of(run: Run) -> Pace | None:
     if pace is None or not is_running:
         return pace and replace(pace, seconds_left=None)
     deadline = _deadline(run)
-    return replace(pace, seconds_to_limit=deadline and max(0, (deadline - now).total_seconds()))
+    return replace(pace, seconds_to_limit=max(0, (deadline - now).total_seconds()) if deadline else None)
 
 
 def seconds_left(reports: Points, total: float, now: datetime) -> float | None:
@@ -110,14 +110,16 @@ def _recent(pieces: Sequence[Piece]) -> Points:
 def _from_log(run: Run) -> Pace | None:
     lines = _replicas(run).filter(ended_at=None).exclude(live_line="").values_list("live_line", flat=True)
     bar = next(filter(None, map(bar_in, lines[:_BARS_READ])), None)
-    return bar and Pace("log", bar.done, bar.total, bar.seconds_left, bar.label)
+    return Pace("log", bar.done, bar.total, bar.seconds_left, bar.label) if bar else None
 
 
 def _deadline(run: Run) -> datetime | None:
     if run.is_external or run.spec.time_limit is None:
         return None
     attempt = run.attempts.filter(number=run.attempt).first()
-    return attempt and deadline_of(run, attempt, list(attempt.replicas.only("attempt", "finished_ms")))
+    if attempt is None:
+        return None
+    return deadline_of(run, attempt, list(attempt.replicas.only("attempt", "finished_ms")))
 
 
 def _replicas(run: Run) -> QuerySet[Replica]:

@@ -62,8 +62,12 @@ def sample_keys(run: Run) -> list[SampleKey]:
     """The database groups them, as an open page asks each second."""
     folder = Func(F("inner"), Value(_FILE_NAME_CHARS), function="RTRIM", output_field=TextField())
     rows = _samples(run).order_by().values_list(folder).annotate(Count("pk"), Max("updated_at"))
-    found = ((key_of_folder(folder.removeprefix(FOLDER)[:-1]), *rest) for folder, *rest in rows)
-    return sorted((SampleKey(*row) for row in found if row[0]), key=lambda each: each.key)
+    found = [
+        SampleKey(key, count, updated_at)
+        for path, count, updated_at in rows
+        if (key := key_of_folder(path.removeprefix(FOLDER)[:-1]))
+    ]
+    return sorted(found, key=lambda each: each.key)
 
 
 def steps_of(run: Run, key: str) -> list[int]:
@@ -93,7 +97,7 @@ def samples_at(run: Run, key: str, step: int, replica: str | None = None) -> tup
     )
 
     def read(file: OutputFile | None, chars: int) -> str | None:
-        return file and _beginning(stored[file.sha256], 4 * chars).decode(errors="replace")[:chars]
+        return _beginning(stored[file.sha256], 4 * chars).decode(errors="replace")[:chars] if file else None
 
     return len(places), [
         Sample(

@@ -1,4 +1,3 @@
-import time
 from datetime import timedelta
 
 import numpy as np
@@ -15,7 +14,11 @@ from tests.support.attempts import next_attempt
 
 
 @pytest.fixture
-def running(admitted_run):
+def running(admitted_run, monkeypatch):
+    """`running(**spec)` has run for ten minutes, by a clock that stands still."""
+    now = timezone.now()
+    monkeypatch.setattr("django.utils.timezone.now", lambda: now)
+
     def start(**spec):
         run = admitted_run(**spec)
         Run.objects.filter(pk=run.pk).update(state="running", started_at=timezone.now())
@@ -28,7 +31,7 @@ def running(admitted_run):
 def tell(run, reports, total=1000, rank=0):
     """`reports` are {seconds ago: done}."""
     replica = Replica.objects.get(attempt__run=run, attempt__ended_at=None, rank=rank)
-    times = np.array([int(1000 * (time.time() - ago)) for ago in reports])
+    times = np.array([int(1000 * (timezone.now().timestamp() - ago)) for ago in reports])
     for key, values in (("done", list(reports.values())), ("total", [total] * len(reports))):
         points = Points(times // 1000, times, np.array(values, float))
         store_points(replica, [f"system\tprogress/{key}"] * len(points), points)
@@ -58,10 +61,8 @@ def progress(api, viewer):
         pytest.param({20: 80, 10: 90, 0: 100, -1: np.nan}, 900, id="not a number"),
     ],
 )
-def test_time_left_comes_from_the_recent_rate(running, progress, monkeypatch, reports, left):
-    run, now = running(), timezone.now()
-    monkeypatch.setattr("django.utils.timezone.now", lambda: now)
-    monkeypatch.setattr("time.time", now.timestamp)
+def test_time_left_comes_from_the_recent_rate(running, progress, reports, left):
+    run = running()
     tell(run, reports)
     assert progress(run)["seconds_left"] == (left and pytest.approx(left, abs=0.1))
 
@@ -74,7 +75,7 @@ def test_first_replica_speaks_for_a_gang_across_a_fold(running, progress):
     tell(run, {20: 1, 10: 2, 0: 3}, total=5, rank=1)
     found = progress(run)
     assert (found["source"], found["done"], found["total"], found["fraction"]) == ("sdk", 100, 1000, 0.1)
-    assert 880 < found["seconds_left"] <= 901
+    assert found["seconds_left"] == pytest.approx(900, abs=0.1)
 
 
 def test_only_the_latest_attempt_counts_and_an_ended_run_has_no_time_left(running, progress):
@@ -83,7 +84,7 @@ def test_only_the_latest_attempt_counts_and_an_ended_run_has_no_time_left(runnin
     next_attempt(run)
     assert progress(run) is None
     tell(run, {10: 400, 0: 410})
-    assert 570 < progress(run)["seconds_left"] <= 591
+    assert progress(run)["seconds_left"] == pytest.approx(590, abs=0.1)
     Run.objects.filter(pk=run.pk).update(state="failed")
     assert (progress(run)["done"], progress(run)["seconds_left"]) == (410, None)
 
