@@ -1,15 +1,13 @@
 import os
+import random
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 import runyard
 from runyard import pace, samples, sdk
-from runyard.records import is_valid_key
 from runyard.samples import parse_sample_path, sample_path, write_sample
 from storage.manifest import FileEntry, check_paths
 from tests.client.test_sdk import Job
@@ -32,16 +30,14 @@ def pixels_of(png):
     return rows[:, 1:].reshape(height, width, -1)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(st.text(min_size=1, max_size=250).filter(is_valid_key), st.integers(-(2**63), 2**63 - 1))
-@example("\U0010fffd" * 250, -(2**63))
-@example("/" * 250, 0)
-@example("..", 0)
-@example("=YQ==", 0)
-def test_any_key_has_a_safe_path_that_reads_back(key, step):
-    path = sample_path(key, step, 99, ".caption")
-    check_paths([FileEntry(f"samples/{path}", "", 0)])
-    assert path.isascii() and parse_sample_path(path) == (key, step, 99, ".caption")
+def test_any_key_has_a_safe_path_of_its_own_that_reads_back():
+    chance, alphabet = random.Random(0), "aA./\\%=_ ~é語\U0010fffd"
+    keys = {"".join(chance.choices(alphabet, k=chance.choice([1, 2, 3, 40, 250]))) for _ in range(200)}
+    keys |= {each * length for each in alphabet for length in (1, 2, 80, 81, 240, 241, 250)}
+    paths = {key: sample_path(key, -(2**63), 99, ".caption") for key in keys}
+    check_paths([FileEntry(f"samples/{path}", "", 0) for path in paths.values()])
+    for key, path in paths.items():
+        assert path.isascii() and parse_sample_path(path) == (key, -(2**63), 99, ".caption")
 
 
 @pytest.mark.parametrize("path", ["1_0.png", "a/01_0.png", "a/b/1_0.png", "%61/1_0.png", "=____/1_0.png"])
