@@ -19,6 +19,7 @@ from compute.models import Cluster, ResourceGroup
 from jobstore.spec import JobSpec
 from runs.frameworks import FRAMEWORKS
 from runs.lifecycle.workloads import OUTPUT_FOLDER
+from runs.logs.shipping.destinations import unknown_destinations
 from runs.offers import Offer, offer_in
 from runs.quotes import JOINING, Quote, Trial, quote
 from runs.waiting import Waiting
@@ -52,7 +53,8 @@ def preview_launch(
 ) -> Preview:
     """With no group named, takes one that can run it: reserved if any is, and then where it starts now."""
     require_role(actor, project, Role.MEMBER)
-    if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming)]:
+    unknown = unknown_destinations(project, spec.log_destinations)
+    if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming), *unknown]:
         raise Refused(problems)
     environment = (
         Environment("", None, spec.image) if spec.image else find_environment(spec.environment_name or "")

@@ -10,6 +10,7 @@ from compute.models import Cluster, QueueEntry, ResourceGroup
 from runs.lifecycle.admission import admit_from_queue
 from runs.lifecycle.leftovers import remove_leftovers
 from runs.lifecycle.reconciler import reconcile_run
+from runs.logs import upkeep
 from runs.metrics.folding import fold_run
 from runs.models import Run, Tracking
 from runs.nudges import nudge
@@ -39,6 +40,11 @@ def tidy(cluster_id: str) -> None:
 
 
 @shared_task
+def keep_up_logs(_: str) -> None:
+    upkeep.keep_up()
+
+
+@shared_task
 def sweep() -> None:
     now = timezone.now()
     unleased = Q(lease=None) | Q(leased_until__lte=now)
@@ -49,6 +55,8 @@ def sweep() -> None:
         nudge("admit", group_id)
     for run_id in Tracking.objects.filter(fold_due_at__lte=now).values_list("pk", flat=True):
         nudge("fold", run_id)
+    if upkeep.is_due():
+        nudge("keep_up_logs", "all")
     sweep_uploads()
     real = Cluster.objects.exclude(kind=Cluster.Kind.SIMULATED)
     untidy = real.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))

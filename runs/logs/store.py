@@ -1,85 +1,93 @@
-"""A run's log: one numbered sequence of lines from all its replicas and attempts."""
+"""A run's log: one numbered sequence of lines from all its replicas and attempts.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, repeat
+Chunks may be packed or expire between any two queries, so readers keep their place by line number.
+"""
 
-import orjson
-import zstandard
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
 
+from django.db.models import QuerySet, Subquery
+from django.utils import timezone
+
+from runs.logs.chunks import Block, Line, encode, joined
 from runs.models import LogChunk, Replica, Run, Tracking
+from runs.models.logs import LogState
 
-_MOST_CHUNKS_PER_QUERY = 64
-
-
-@dataclass(frozen=True)
-class Line:
-    number: int
-    time: int  # milliseconds since 1970, by the replica's clock
-    attempt: int
-    replica: str
-    text: str  # may hold SGR colour codes, and no other control code but tabs
+MAX_REPLY_CHARS = 4 * 2**20
+_MOST_CHUNKS_PER_QUERY = 128
 
 
 def append_lines(tracking: Tracking, replica: Replica, lines: Sequence[tuple[int, str]]) -> LogChunk:
-    """The caller has `tracking` locked, and saves it and the chunk."""
-    chunk = LogChunk(
-        run_id=tracking.pk,
-        replica=replica,
-        first_line=tracking.log_lines + 1,
-        last_line=tracking.log_lines + len(lines),
-        data=zstandard.compress(orjson.dumps(lines), 1),
-    )
+    """The caller has `tracking` locked, and saves it and the chunk. This makes no query."""
+    text, times = joined([text for _, text in lines]), [time for time, _ in lines]
+    fields = encode(tracking.log_lines + 1, text, times, [replica.name])
     tracking.log_lines += len(lines)
-    return chunk
+    return LogChunk(run_id=tracking.pk, attempt=replica.attempt.number, stored_at=timezone.now(), **fields)
 
 
 class Log:
     """As it stood when opened, of one replica or one attempt if those are given."""
 
     def __init__(self, run: Run, *, replica: str | None = None, attempt: int | None = None) -> None:
+        self.run, self.replica = run, replica
+        self.is_whole = replica is None and attempt is None
         self.length = Tracking.objects.values_list("log_lines", flat=True).get(run=run)
-        replicas = (
-            Replica.objects.filter(attempt__run=run)
-            .select_related("attempt")
-            .order_by("attempt__number", "rank")
-        )
-        self.replicas = {
-            each.pk: each
-            for each in replicas
-            if replica in (None, each.name) and attempt in (None, each.attempt.number)
-        }
-        self._chunks = LogChunk.objects.filter(run=run, last_line__lte=self.length)
-        if replica is not None or attempt is not None:
-            self._chunks = self._chunks.filter(replica__in=list(self.replicas))
+        self.replicas = Replica.objects.filter(attempt__run=run).order_by("attempt__number", "rank")
+        self.chunks = LogChunk.objects.filter(run=run, first_line__lte=self.length).order_by("last_line")
+        if replica is not None:
+            self.chunks = self.chunks.filter(replicas__contains=f"\n{replica}\n")
+        if attempt is not None:
+            self.chunks = self.chunks.filter(attempt=attempt)
+            self.replicas = self.replicas.filter(attempt__number=attempt)
+
+    def expired_lines(self) -> int:
+        """How many are gone from the beginning, of all replicas."""
+        return LogState.objects.filter(run=self.run).values_list("expired_lines", flat=True).first() or 0
+
+    def blocks(
+        self, after: int, chunks: QuerySet[LogChunk] | None = None, through: int | None = None
+    ) -> Iterator[tuple[Block, range]]:
+        """Each with the numbers of those of its lines that are due."""
+        rows = (self.chunks if chunks is None else chunks).values_list(*Block.FIELDS)
+        last, sizes = through or self.length, _page_sizes()
+        while after < last:
+            page = list(rows.filter(last_line__gt=after)[: (size := next(sizes))])
+            for block in (Block(*row) for row in page if row[0] <= last):
+                yield block, range(max(block.first, after + 1), min(block.last, last) + 1)
+            after = page[-1][1] if len(page) == size else last
 
     def after(self, number: int) -> Iterator[Line]:
-        sizes = _page_sizes()
-        while chunks := list(self._chunks.filter(last_line__gt=number).order_by("last_line")[: next(sizes)]):
-            for chunk in chunks:
-                yield from (line for line in self._lines(chunk) if line.number > number)
-            number = chunks[-1].last_line
-
-    def unfinished(self) -> list[Replica]:
-        """Replicas that are in the middle of a line, such as a progress bar."""
-        return [each for each in self.replicas.values() if each.live_line and each.ended_at is None]
+        for block, numbers in self.blocks(number):
+            yield from block.lines(numbers, self.replica)
 
     def before(self, number: int | None = None) -> Iterator[Line]:
         """Backwards, by default from the end."""
-        number = number or self.length + 1
-        sizes = _page_sizes()
-        while chunks := list(
-            self._chunks.filter(first_line__lt=number).order_by("-last_line")[: next(sizes)]
-        ):
-            for chunk in chunks:
-                yield from (line for line in reversed(self._lines(chunk)) if line.number < number)
-            number = chunks[-1].first_line
+        last = min(self.length, (number or self.length + 1) - 1)
+        for size in _page_sizes():
+            # The index is by last line, so find that of the chunk in which to begin.
+            holder = LogChunk.objects.filter(run=self.run, last_line__gte=last).order_by("last_line")
+            chunks = self.chunks.filter(last_line__lte=Subquery(holder.values("last_line")[:1]))
+            page = list(chunks.reverse().values_list(*Block.FIELDS)[:size])
+            for block in (Block(*row) for row in page):
+                yield from block.lines(range(min(block.last, last), block.first - 1, -1), self.replica)
+                last = min(last, block.first - 1)
+            if len(page) < size:
+                return
 
-    def _lines(self, chunk: LogChunk) -> list[Line]:
-        replica = self.replicas[chunk.replica_id]
-        entries = enumerate(orjson.loads(zstandard.decompress(chunk.data)), chunk.first_line)
-        attempt, name = replica.attempt.number, replica.name
-        return [Line(number, time, attempt, name, text) for number, (time, text) in entries]
+    def unfinished(self) -> list[Replica]:
+        """Replicas that are in the middle of a line, such as a progress bar."""
+        writing = self.replicas.filter(ended_at=None).exclude(live_line="").only("role", "index", "live_line")
+        return [each for each in writing if self.replica in (None, each.name)]
+
+
+def take(lines: Iterable[Line], count: int, chars: int = MAX_REPLY_CHARS) -> list[Line]:
+    """The first `count`, or fewer once they have that many characters."""
+    taken = []
+    for line in islice(lines, count):
+        taken.append(line)
+        if (chars := chars - len(line.text)) <= 0:
+            break
+    return taken
 
 
 def _page_sizes() -> Iterator[int]:

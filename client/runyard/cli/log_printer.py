@@ -18,8 +18,8 @@ _COLOUR = re.compile(r"(\x1b\[[0-9;:]*m)")
 
 
 class LogPrinter:
-    def __init__(self, form: Form, *, name_replicas: bool) -> None:
-        self._form, self._name_replicas = form, name_replicas
+    def __init__(self, form: Form, *, name_replicas: bool, numbered: bool = False) -> None:
+        self._form, self._name_replicas, self._numbered = form, name_replicas, numbered
         self._stream = sys.stderr if form == "aside" else sys.stdout
         self._in_colour = has_colour(self._stream)
         self._attempt: int | None = None
@@ -42,7 +42,8 @@ class LogPrinter:
                 self._stream.flush()
                 note(f"Attempt {line['attempt']}:", "dim")
             self._attempt = line["attempt"]
-            self._stream.write(self._rendered(line) + "\n")
+            number = f"{line['number']}: " if self._numbered else ""
+            self._stream.write(f"{number}{self._rendered(line)}\n")
         self._stream.flush()
 
     def show_live(self, lines: list[Json]) -> None:

@@ -8,7 +8,7 @@ from runyard.cli.api import Api, Json
 from runyard.cli.errors import Failure
 from runyard.cli.log_printer import Form, LogPrinter
 from runyard.cli.runs import ENDED, find_run
-from runyard.cli.terminal import print_json
+from runyard.cli.terminal import note, print_json
 from runyard.cli.waiting import (
     FIRST_PATIENCE_SECONDS,
     PATIENCE_SECONDS,
@@ -27,14 +27,29 @@ class LogChoice:
     replica: str | None = None
     attempt: int | None = None
 
+    @property
+    def filters(self) -> Json:
+        return {"replica": self.replica, "attempt": self.attempt}
 
-def print_log(api: Api, reference: str, choice: LogChoice, *, follow: bool, as_json: bool) -> None:
+
+def chosen_run(api: Api, reference: str, choice: LogChoice, *, follow: bool = False) -> Json:
     run = api.patiently(lambda: find_run(api, reference), FIRST_PATIENCE_SECONDS if follow else 0)
     _check_choice(run, choice, follow)
+    return run
+
+
+def tell_of_expiry(page: Json) -> None:
+    if expired := page["expired_lines"]:
+        gone = "The log has" if expired == page["lines"] else f"Lines 1 to {expired:,} have"
+        note(f"{gone} expired. For the dates: runyard logs RUN --status", "yellow")
+
+
+def print_log(api: Api, reference: str, choice: LogChoice, *, follow: bool, as_json: bool) -> None:
+    run = chosen_run(api, reference, choice, follow=follow)
     if follow:
         follow_log(api, run, choice, form="json" if as_json else "text")
         return
-    printer, lines = _printer(run, choice, "text"), []
+    printer, lines = printer_for(run, choice, "text"), []
     for page in _pages(api, run, choice, patience=0):
         if as_json:
             lines += page["results"]
@@ -48,7 +63,7 @@ def print_log(api: Api, reference: str, choice: LogChoice, *, follow: bool, as_j
 
 def follow_log(api: Api, run: Json, choice: LogChoice, *, form: Form) -> Json:
     """Returns the run once it has ended."""
-    printer, narrator, path = _printer(run, choice, form), Narrator(), f"/runs/{run['id']}"
+    printer, narrator, path = printer_for(run, choice, form), Narrator(), f"/runs/{run['id']}"
     last_news, live = time.monotonic(), list[Json]()
     with leaving_it_going(run), printer:
         for page in _pages(api, run, choice, PATIENCE_SECONDS):
@@ -76,9 +91,7 @@ def _pages(api: Api, run: Json, choice: LogChoice, patience: float) -> Iterator[
 
     def fetch(**query: int) -> Json:
         path = f"/runs/{run['id']}/logs"
-        return api.patiently(
-            lambda: api.get(path, replica=choice.replica, attempt=choice.attempt, **query), patience
-        )
+        return api.patiently(lambda: api.get(path, **choice.filters, **query), patience)
 
     if choice.tail is None:
         page = fetch(limit=PAGE_LINES)
@@ -91,13 +104,16 @@ def _pages(api: Api, run: Json, choice: LogChoice, patience: float) -> Iterator[
             ]
             lines = earlier + lines
         page["results"] = lines
+    if choice.tail is None or len(page["results"]) < choice.tail:
+        tell_of_expiry(page)
     while True:
         yield page
         page = fetch(after=page["cursor"], limit=PAGE_LINES)
 
 
-def _printer(run: Json, choice: LogChoice, form: Form) -> LogPrinter:
-    return LogPrinter(form, name_replicas=len(_replica_names(run)) > 1 and not choice.replica)
+def printer_for(run: Json, choice: LogChoice, form: Form, *, numbered: bool = False) -> LogPrinter:
+    several = len(_replica_names(run)) > 1 and not choice.replica
+    return LogPrinter(form, name_replicas=several, numbered=numbered)
 
 
 def _replica_names(run: Json) -> list[str]:

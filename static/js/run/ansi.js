@@ -71,6 +71,8 @@ function styled(text, style) {
   return span;
 }
 
+export const withoutColours = (text) => text.replace(new RegExp(SGR, "g"), "");
+
 /** Appends `text` to `parent`, beginning in `style`. Returns the style in which the next line begins. */
 export function appendColoured(parent, text, style = {}) {
   text.split(SGR).forEach((piece, index) => {

@@ -2,10 +2,12 @@
 
 import { appendColoured } from "./ansi.js";
 import { element, morph } from "./dom.js";
+import { mark } from "./log-marks.js";
 import { getJson, persist, poll } from "./polling.js";
 
 const PAGES_KEPT = 4;
 const LARGE_REPLY = 2 ** 20; // characters; the API may cut a reply this large short
+const NUMBERED = Boolean(document.querySelector(".log-page")); // not in the tail under the panels
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const EXACT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
@@ -19,12 +21,18 @@ export class LogView {
   #ended = false;
   #turn = Promise.resolve();
   #scrolledTo = 0;
+  #chosen = null; // the line that the address names
+  #pattern = null;
+  #expired = 0; // lines
+  #length = 0;
 
-  constructor(root, { pageSize, filters = {} }) {
+  constructor(root, { pageSize, filters = {}, line = null }) {
+    this.root = root;
+    this.#chosen = line;
     this.url = root.dataset.url;
     this.pageSize = pageSize;
     this.#filters = filters;
-    for (const name of ["scroller", "lines", "live", "earlier", "later", "latest", "empty"]) {
+    for (const name of ["scroller", "lines", "live", "earlier", "later", "latest", "expired", "nothing"]) {
       this[name] = root.querySelector(`.log-${name}`);
     }
 
@@ -34,6 +42,9 @@ export class LogView {
     this.scroller.addEventListener("scroll", () => this.#noteScroll());
     this.lines.addEventListener("pointerover", ({ target }) => {
       if (target.matches("time")) target.title = EXACT.format(new Date(target.dateTime));
+    });
+    this.lines.addEventListener("click", ({ target }) => {
+      if (target.matches(".log-number")) this.#choose(Number(target.dataset.number));
     });
     const resizes = new ResizeObserver(() => this.#settle());
     for (const each of [this.scroller, this.lines]) resizes.observe(each);
@@ -50,6 +61,28 @@ export class LogView {
     );
   }
 
+  /** Brings a line into view among those around it, and stops following the end. */
+  show(number) {
+    this.#choose(number);
+    persist(() => this.#inTurn(() => number === this.#chosen && this.#showChosen()));
+  }
+
+  mark(pattern) {
+    this.#pattern = pattern;
+    for (const words of this.lines.querySelectorAll(".log-text")) mark(words, pattern);
+  }
+
+  #choose(number) {
+    this.#chosen = number;
+    for (const each of this.lines.querySelectorAll("[aria-current]")) each.ariaCurrent = null;
+    this.#rowOf(number)?.setAttribute("aria-current", "true");
+    this.root.dispatchEvent(new CustomEvent("linechosen", { detail: number }));
+  }
+
+  #rowOf(number) {
+    return this.lines.querySelector(`:scope > [data-number="${number}"]`);
+  }
+
   /** One request at a time, so that no two add the same lines. */
   #inTurn(work) {
     const done = this.#turn.then(work).finally(() => this.#settle());
@@ -62,8 +95,11 @@ export class LogView {
     persist(() => this.#inTurn(work));
   }
 
-  #get(parameters) {
-    return getJson(this.url, { ...this.#filters, ...parameters });
+  async #get(parameters) {
+    const reply = await getJson(this.url, { ...this.#filters, ...parameters });
+    [this.#expired, this.#length] = [reply.expired_lines, reply.lines];
+    this.root.style.setProperty("--digits", String(reply.lines).length);
+    return reply;
   }
 
   get #following() {
@@ -77,7 +113,7 @@ export class LogView {
   }
 
   async #follow() {
-    if (this.#cursor === null) await this.#showTail();
+    if (this.#cursor === null) await (this.#chosen ? this.#showChosen() : this.#showTail());
     else if (!this.#behind) {
       const reply = await this.#get({ after: this.#cursor, limit: this.pageSize });
       this.#noteScroll();
@@ -98,7 +134,27 @@ export class LogView {
     this.#append(reply);
   }
 
+  async #showChosen() {
+    const [number, half] = [this.#chosen, 100];
+    const near = this.#rowOf(number);
+    if (!(near && this.#rowOf(number - 20) && (!this.#behind || this.#rowOf(number + 20)))) {
+      const reply = await this.#get({ around: number, limit: 2 * half });
+      this.lines.replaceChildren();
+      this.#styles.clear();
+      this.#atStart = this.#reachesStart(reply.results.filter((line) => line.number < number), half);
+      this.#behind = Boolean(reply.next);
+      this.#append(reply);
+    }
+    this.#atEnd = false;
+    this.#settle();
+    // A line that has expired, or that the filters hide, gives way to the next.
+    const rows = [...this.lines.children];
+    const shown = rows.find((each) => Number(each.dataset.number) >= number) ?? rows.at(-1);
+    if (shown) this.#scrollTo(shown.offsetTop - this.scroller.clientHeight / 3);
+  }
+
   async #jumpToLatest() {
+    this.#choose(null);
     if (this.scroller.contains(getSelection().anchorNode)) getSelection().removeAllRanges();
     if (this.#behind || this.#cursor === null) await this.#showTail();
     this.#atEnd = true;
@@ -118,7 +174,7 @@ export class LogView {
     this.#atEnd = false;
     this.#keepingInPlace(first, () => {
       const styles = new Map();
-      this.lines.prepend(...results.map((line) => lineRow(line, styles)));
+      this.lines.prepend(...results.map((line) => this.#lineRow(line, styles)));
       this.#markAttempts();
     });
     for (let surplus = this.#surplus; surplus > 0; surplus--) {
@@ -128,13 +184,20 @@ export class LogView {
     }
   }
 
-  #reachesStart(lines) {
+  #lineRow(line, styles) {
+    const made = lineRow(line, styles);
+    if (line.number === this.#chosen) made.ariaCurrent = "true";
+    if (this.#pattern) mark(made.lastChild, this.#pattern);
+    return made;
+  }
+
+  #reachesStart(lines, asked = this.pageSize) {
     const size = lines.reduce((sum, line) => sum + line.text.length, 0);
-    return lines[0]?.number === 1 || (lines.length < this.pageSize && size < LARGE_REPLY);
+    return lines[0]?.number === this.#expired + 1 || (lines.length < asked && size < LARGE_REPLY);
   }
 
   #append({ results, cursor, live, ended }) {
-    this.lines.append(...results.map((line) => lineRow(line, this.#styles)));
+    this.lines.append(...results.map((line) => this.#lineRow(line, this.#styles)));
     if (results.length) this.#markAttempts();
     for (let surplus = this.#surplus; surplus > 0; surplus--) {
       this.lines.firstElementChild.remove();
@@ -168,7 +231,8 @@ export class LogView {
   /** Only a move upwards leaves the end: lines that arrive or rewrap do not. */
   #noteScroll() {
     const { scrollTop, scrollHeight, clientHeight } = this.scroller;
-    if (scrollHeight - scrollTop - clientHeight < 4) this.#atEnd = true;
+    const holding = this.#chosen !== null && scrollTop === this.#scrolledTo; // a line near the end stays in view
+    if (scrollHeight - scrollTop - clientHeight < 4 && !holding) this.#atEnd = true;
     else if (scrollTop < this.#scrolledTo) this.#atEnd = false;
     this.#scrolledTo = scrollTop;
     this.latest.hidden = this.#atEnd && !this.#behind;
@@ -179,8 +243,12 @@ export class LogView {
     this.later.hidden = !this.#behind;
     this.live.hidden = this.#behind;
     this.latest.hidden = this.#atEnd && !this.#behind;
-    this.empty.hidden = this.#cursor === null || this.lines.hasChildNodes() || this.live.hasChildNodes();
-    this.empty.textContent = this.#ended ? "Nothing was printed." : "Nothing has been printed yet.";
+    this.expired.hidden = !(this.#expired && this.#atStart);
+    this.expired.textContent =
+      this.#expired < this.#length ? `Lines 1 to ${this.#expired.toLocaleString("en")} have expired.` : "The log has expired.";
+    const hasLines = this.lines.hasChildNodes() || this.live.hasChildNodes();
+    this.nothing.hidden = this.#cursor === null || hasLines || !this.expired.hidden;
+    this.nothing.textContent = this.#ended ? "Nothing was printed." : "Nothing has been printed yet.";
     if (this.#following) this.#scrollTo(this.scroller.scrollHeight);
   }
 }
@@ -189,6 +257,7 @@ function row({ replica, attempt, text }, styles) {
   const [line, words] = [element("div", "log-line"), element("span", "log-text")];
   const stream = `${attempt} ${replica}`;
   styles.set(stream, appendColoured(words, text, styles.get(stream)));
+  if (NUMBERED) line.append(element("span", "log-number"));
   line.append(element("time", "log-time"), element("span", "log-replica", replica), words);
   return line;
 }
@@ -196,9 +265,10 @@ function row({ replica, attempt, text }, styles) {
 function lineRow(line, styles) {
   const made = row(line, styles);
   Object.assign(made.dataset, { number: line.number, attempt: line.attempt });
+  if (NUMBERED) made.firstChild.dataset.number = line.number;
   const time = new Date(line.time); // by the replica's clock, which may say anything
   if (!isNaN(time)) {
-    Object.assign(made.firstChild, { dateTime: time.toISOString(), textContent: CLOCK.format(time) });
+    Object.assign(made.querySelector("time"), { dateTime: time.toISOString(), textContent: CLOCK.format(time) });
   }
   return made;
 }
