@@ -57,7 +57,9 @@ class LogSearchQuerySerializer(LogCursorSerializer):
         help_text="Text that the line holds, colours apart. It is not a pattern.",
     )
     match_case = serializers.BooleanField(default=False)
-    errors = serializers.BooleanField(default=False, help_text="Only lines that tell of an error.")
+    errors = serializers.BooleanField(  # type: ignore[assignment]
+        default=False, help_text="Only lines that tell of an error."
+    )
 
 
 class LiveLineSerializer(serializers.Serializer):

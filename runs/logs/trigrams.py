@@ -28,7 +28,7 @@ class Sieve:
         lowered = text.encode().lower()
         self._bits = {int(bit) for at, bit in enumerate(_hashes(lowered)) if lowered[at : at + 3].isascii()}
 
-    def passes(self, trigrams: bytes | None) -> bool:
+    def passes(self, trigrams: bytes | memoryview | None) -> bool:
         if trigrams is None or not self._bits:
             return True
         present = zstandard.decompress(trigrams)

@@ -24,7 +24,7 @@ def convert_chunks(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0001_initial"),
-        ("runs", "0007_require_tracking"),
+        ("runs", "0009_layouts"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
