@@ -5,14 +5,24 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from accounts.access import find, find_project, require_role
+from accounts.access import find, find_project, require_role, role_in
 from accounts.actions.tokens import find_token, record_use
-from accounts.errors import Conflict, Refused
+from accounts.errors import Conflict, Forbidden, NotFound, Refused
 from accounts.models import Project, Role, User
-from runs.agent_api.tokens import live_replicas
 from runs.mlflow.variables import JOB_TOKEN_PREFIX, replica_id_in
 from runs.models import Replica, Run
 from runs.models.external import MlflowRun
+
+# Built once, and with what logging needs: most of a request's time goes into building its queries.
+_REPLICAS = (
+    Replica.objects.select_related("attempt__run__project")
+    .only(
+        "attempt__number",
+        *(f"attempt__run__{name}" for name in ("version", "stop_requested_at", "failure_cause")),
+        "attempt__run__project__organization",
+    )
+    .order_by("-attempt__number", "rank")
+)
 
 
 class Unauthenticated(Refused):
@@ -65,14 +75,16 @@ class Member:
         return Run.objects.visible_to(self.user)
 
     def target(self, mlflow_id: str, *, writing: bool) -> Target:
-        replicas = Replica.objects.filter(attempt__run__project__in=Project.objects.visible_to(self.user))
-        latest = replicas.select_related("attempt__run__project").order_by("-attempt__number", "rank")
-        target = Target(find(latest, "run", attempt__run=mlflow_id))
-        if writing:
-            require_role(self.user, target.run.project, Role.MEMBER)
-            if not target.run.is_external:
-                raise Conflict.because(f"Runyard launched {target.run.label}, so only its job can log to it.")
-        return target
+        replica = _REPLICAS.filter(attempt__run=mlflow_id).first()
+        # To have a role is to see the project, so one query serves for both.
+        if not replica or not (role := role_in(self.user, replica.attempt.run.project)):
+            raise NotFound.because("There is no such run, or you cannot see it.")
+        run = replica.attempt.run
+        if writing and not role.includes(Role.MEMBER):
+            raise Forbidden.because("To log to a run needs the member role in its project.")
+        if writing and not run.is_external:
+            raise Conflict.because(f"Runyard launched {run.label}, so only its job can log to it.")
+        return Target(replica)
 
     def project(self) -> Project:
         """The one that new experiments and runs go to."""
@@ -91,8 +103,7 @@ Caller = Job | Member
 def caller_of(authorization: str) -> Caller:
     project_path, token = _credentials_in(authorization)
     if token.startswith(JOB_TOKEN_PREFIX):
-        replicas = live_replicas().select_related("attempt__run__project")
-        if replica := replicas.filter(pk=replica_id_in(token) or "").first():
+        if replica := _REPLICAS.filter(pk=replica_id_in(token) or "", attempt__ended_at=None).first():
             return Job(replica)
         raise Unauthenticated.because("This token is not that of a live attempt.")
     if not (found := find_token(token)):
