@@ -5,24 +5,14 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from accounts.access import find, find_project, require_role, role_in
+from accounts.access import find, find_project, require_role
 from accounts.actions.tokens import find_token, record_use
 from accounts.errors import Conflict, Forbidden, NotFound, Refused
 from accounts.models import Project, Role, User
+from runs.mlflow.lookups import live_replica, locked_own_row, visible_replica
 from runs.mlflow.variables import JOB_TOKEN_PREFIX, replica_id_in
 from runs.models import Replica, Run
 from runs.models.external import MlflowRun
-
-# Built once, and with what logging needs: most of a request's time goes into building its queries.
-_REPLICAS = (
-    Replica.objects.select_related("attempt__run__project")
-    .only(
-        "attempt__number",
-        *(f"attempt__run__{name}" for name in ("version", "stop_requested_at", "failure_cause")),
-        "attempt__run__project__organization",
-    )
-    .order_by("-attempt__number", "rank")
-)
 
 
 class Unauthenticated(Refused):
@@ -49,6 +39,8 @@ class Target:
         rows = MlflowRun.objects.select_for_update(no_key=True)
         if self.part:
             return rows.get(pk=self.part.pk)
+        if row := locked_own_row(self.replica.pk):
+            return row
         return rows.get_or_create(replica=self.replica, label="", defaults={"run": self.run})[0]
 
 
@@ -75,10 +67,9 @@ class Member:
         return Run.objects.visible_to(self.user)
 
     def target(self, mlflow_id: str, *, writing: bool) -> Target:
-        replica = _REPLICAS.filter(attempt__run=mlflow_id).first()
-        # To have a role is to see the project, so one query serves for both.
-        if not replica or not (role := role_in(self.user, replica.attempt.run.project)):
+        if not (found := visible_replica(self.user, mlflow_id)):
             raise NotFound.because("There is no such run, or you cannot see it.")
+        replica, role = found
         run = replica.attempt.run
         if writing and not role.includes(Role.MEMBER):
             raise Forbidden.because("To log to a run needs the member role in its project.")
@@ -103,7 +94,7 @@ Caller = Job | Member
 def caller_of(authorization: str) -> Caller:
     project_path, token = _credentials_in(authorization)
     if token.startswith(JOB_TOKEN_PREFIX):
-        if replica := _REPLICAS.filter(pk=replica_id_in(token) or "", attempt__ended_at=None).first():
+        if replica := live_replica(replica_id_in(token) or ""):
             return Job(replica)
         raise Unauthenticated.because("This token is not that of a live attempt.")
     if not (found := find_token(token)):

@@ -24,6 +24,7 @@ from runs.mlflow.shapes import KEY_RULE, Batch, Inputs, Metric, OfRun, OneMetric
 from runs.models import Event, Run
 from runs.models.external import MlflowRun, MlflowTag
 from runs.parameters import record_parameters
+from runs.rows import update_rows
 from runyard.records import MAX_KEY_CHARS, MLFLOW, is_valid_key, qualified
 
 MAX_TAGS = 10_000  # for each run, with all its parts
@@ -78,7 +79,7 @@ def _log(
         _record_params(target.run, {_prefixed(row, name): text for name, text in params.items()})
         set_tags(target, row, tags)
         _record_points(target, row, metrics)
-        row.save(update_fields=["heard_at", "is_apart", "digests"])
+        update_rows([row], ["heard_at", "is_apart", "digests"])
     return {}
 
 

@@ -58,7 +58,7 @@ def test_a_point_that_is_tied_to_models_is_stored_once(job, run):
 def test_a_batch_costs_as_many_queries_whatever_its_size(mlflow, django_assert_max_num_queries):
     run_id = mlflow.create()
     mlflow.log(run_id, *((f"key{key}", 0, 0.5) for key in range(100)))
-    with django_assert_max_num_queries(13):
+    with django_assert_max_num_queries(12):
         mlflow.log(run_id, *((f"key{key}", step, 0.5) for key in range(100) for step in range(10)))
 
 

@@ -1,5 +1,7 @@
 """MLflow's own client and Hugging Face's Trainer in launched runs, with no way out."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -80,7 +82,11 @@ def test_trainer_reports_in_three_ways_and_each_series_shows_once(server):
     run = run_script(server, "trainer.py")
     assert any("tfevents" in path for path in server.outputs(run))
     keys = keys_of(server, run)
-    print(keys, server.log(run)[-30:])
+    with closing(sqlite3.connect(server.home / "runyard.sqlite3")) as database:
+        stored = database.execute(
+            "SELECT origin FROM runs_series WHERE run_id = ? AND key LIKE '%loss'", [run]
+        )
+        assert {origin for (origin,) in stored} == {"mlflow", "tensorboard", "log"}
     assert set(keys.values()) == {"mlflow"}
     assert {key for key in keys if "loss" in key} == {"loss", "train_loss", "eval_loss"}
     assert server.series(run, "loss")["step"] == [2, 4, 6]
