@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import F
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from accounts.access import require_role
@@ -81,6 +82,15 @@ def expire(run_id: str) -> bool:
     state.save()
     gone = state.expired_lines
     chunks.filter(last_line__lte=gone).delete()
-    overtaken = Shipment.objects.filter(run=run_id, cursor__lt=gone)
-    overtaken.update(expired=F("expired") + gone - F("cursor"), cursor=gone)
+    _count_as_unshipped(run_id, gone)
     return state.oldest_at is not None and state.oldest_at <= cutoff
+
+
+def _count_as_unshipped(run_id: str, gone: int) -> None:
+    shipments = Shipment.objects.filter(run=run_id)
+    shipments.filter(cursor__lt=gone).update(expired=F("expired") + gone - F("cursor"), cursor=gone)
+    # Rejected lines can be sent again no longer. Which they were is not known, so assume the earliest.
+    lost = Least("rejected", gone - F("rejected_after"))
+    shipments.filter(rejected_after__lt=gone).update(
+        expired=F("expired") + lost, rejected=F("rejected") - lost, rejected_after=gone
+    )

@@ -14,7 +14,7 @@ from runs.models import LogChunk, Replica, Run, Tracking
 from runs.models.logs import LogState
 
 MAX_REPLY_CHARS = 4 * 2**20
-_MOST_CHUNKS_PER_QUERY = 128
+_MOST_CHUNKS_PER_QUERY = 64
 
 
 def append_lines(tracking: Tracking, replica: Replica, lines: Sequence[tuple[int, str]]) -> LogChunk:

@@ -39,7 +39,7 @@ def chosen_run(api: Api, reference: str, choice: LogChoice, *, follow: bool = Fa
 
 
 def tell_of_expiry(page: Json) -> None:
-    if expired := page["expired_lines"]:
+    if expired := page.get("expired_lines"):
         gone = "The log has" if expired == page["lines"] else f"Lines 1 to {expired:,} have"
         note(f"{gone} expired. For the dates: runyard logs RUN --status", "yellow")
 

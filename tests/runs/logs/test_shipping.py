@@ -160,10 +160,14 @@ def test_what_expired_unshipped_is_said(
     destination, admitted_run, report, sweep, receiver, later, get, browser_of, viewer
 ):
     destination()
+    receiver.answer(400)
+    report(run := admitted_run(), lines=["rejected"])
+    sweep()
     receiver.answer(503)
-    report(run := admitted_run(), lines=["lost", "too"])
+    report(run, lines=["waiting"])
     later(days=15)
     sweep()
+    destination()  # saving goes back to rejected lines, but not to expired ones
     receiver.answer(200)
     report(run, lines=["kept"])
     later(minutes=1)
