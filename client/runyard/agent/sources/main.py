@@ -24,15 +24,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
 
-NICENESS = 10
+NICENESS = 5
 
 
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):  # What a job writes while it stops counts too.
         signal.signal(number, signal.SIG_IGN)
-    os.nice(NICENESS)
     feed = sys.stdin.buffer
     settings = json.loads(feed.readline())
+    if not settings["has_ended"]:  # After a short job there is nothing to give way to.
+        os.nice(NICENESS)
     outlet = Outlet(settings["spool"], settings["samples"], settings["prefix"], Masker(settings["secrets"]))
     ending = threading.Event()
 

@@ -27,7 +27,7 @@ def interval_after(elapsed: float) -> float:
 
 
 def keep_measuring(settings: dict[str, Any], outlet: Outlet, ending: threading.Event) -> None:
-    if ending.is_set():
+    if settings["has_ended"]:
         return
     meter = Meter(settings["agent"], list(settings["folders"].values()), settings["shares_machine"])
     meter.rates()

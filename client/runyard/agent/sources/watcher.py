@@ -94,7 +94,8 @@ class Watcher:
     def _feed(self, descriptor: int) -> None:
         try:
             with open(descriptor, "wb") as pipe:
-                pipe.write(json.dumps({**self._settings, "agent": os.getpid()}).encode() + b"\n")
+                settings = {**self._settings, "agent": os.getpid(), "has_ended": self._ending.is_set()}
+                pipe.write(json.dumps(settings).encode() + b"\n")
                 while not self._ending.is_set():
                     self._feed_backlog(pipe)
                     self._ending.wait(FEED_INTERVAL)
