@@ -33,7 +33,7 @@ class Courier:
     def __init__(self, order: dict[str, Any]) -> None:
         self._url, self._token, self._folder = order["url"], order["token"], order["folder"]
         self._request = json.dumps(order["request"]).encode()
-        self._outcome = _VANISHED
+        self._outcome: dict[str, Any] = _VANISHED
         self._has_ended = threading.Event()
 
     def deliver(self) -> NoReturn:

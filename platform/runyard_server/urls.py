@@ -1,15 +1,12 @@
 from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from runs import urls as tracking
-
 api: list[URLPattern | URLResolver] = [
     path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("", include("accounts.api.urls")),
     path("", include("storage.api.urls")),
     path("", include("compute.api.urls")),
     path("", include("jobstore.api.urls")),
-    path("", include(tracking.api)),
     path("", include("runs.api.urls")),
 ]
 
@@ -19,7 +16,7 @@ urlpatterns = [
     path("", include("accounts.pages.urls")),
     path("", include("compute.pages.urls")),
     path("", include("jobstore.pages.urls")),
-    path("", include(tracking.root)),
+    path("", include("runs.mlflow.urls")),
     path("", include("runs.pages.urls")),
 ]
 

@@ -51,8 +51,8 @@ class Runs(ApiView):
             project_ids = [self.queried_project().pk]
         else:
             project_ids = list(Project.objects.visible_to(self.user).values_list("pk", flat=True))
-        runs = Run.objects.filter(project__in=project_ids)
-        runs = narrowed(runs, **{key: filters[key] for key in ("tag", "job", "archived")})
+        narrowing = {key: filters[key] for key in ("tag", "job", "archived")}
+        runs = narrowed(Run.objects.filter(project__in=project_ids), **narrowing)
         if filters.get("state"):
             runs = runs.filter(state__in=filters["state"])
         if filters.get("search"):

@@ -1,6 +1,22 @@
 from django.urls import path
 
-from runs.api import files, holders, jobs, logs, metrics, runs, track_record
+from runs.api import (
+    comparison,
+    external,
+    files,
+    holders,
+    jobs,
+    layouts,
+    log_settings,
+    logs,
+    metrics,
+    outbound,
+    pace,
+    runs,
+    samples,
+    system,
+    track_record,
+)
 
 urlpatterns = [
     path("groups/<str:group>/holders", holders.Holders.as_view(), name="api-group-holders"),
@@ -30,4 +46,28 @@ urlpatterns = [
     path("runs/<str:id>/outputs/<file_path:path>", files.Output.as_view(), name="api-run-output"),
     path("runs/<str:id>/code", files.Code.as_view(), name="api-run-code"),
     path("runs/<str:id>/code/<file_path:path>", files.CodeFile.as_view(), name="api-run-code-file"),
+    path("runs/<str:id>/layout", layouts.RunLayout.as_view(), name="api-run-layout"),
+    path("runs/<str:id>/samples", samples.SampleKeys.as_view(), name="api-run-samples"),
+    path("runs/<str:id>/samples/steps", samples.SampleSteps.as_view(), name="api-run-sample-steps"),
+    path("runs/<str:id>/samples/at", samples.SamplesAtStep.as_view(), name="api-run-samples-at"),
+    path("runs/<str:id>/images/<slug:sha256>", samples.OutputImage.as_view(), name="api-run-image"),
+    path("runs/<str:id>/system", system.ReplicaSystem.as_view(), name="api-run-system"),
+    path("runs/<str:id>/progress", pace.RunProgress.as_view(), name="api-run-progress"),
+    path("comparison", comparison.Comparison.as_view(), name="api-comparison"),
+    path("comparison/keys", comparison.ComparedKeys.as_view(), name="api-compared-keys"),
+    path("run-columns", comparison.RunColumns.as_view(), name="api-run-columns"),
+    path("runs/<str:id>/diff", comparison.RunDiff.as_view(), name="api-run-diff"),
+    path("external-runs", external.ExternalRuns.as_view(), name="api-external-runs"),
+    path("runs/<str:id>/logs/search", logs.LogSearch.as_view(), name="api-run-log-search"),
+    path("runs/<str:id>/logs/status", logs.LogStatus.as_view(), name="api-run-log-status"),
+    path("log-retention/<str:organization>", log_settings.Retention.as_view(), name="api-log-retention"),
+    path("log-destinations", log_settings.Destinations.as_view(), name="api-log-destinations"),
+    path("log-destinations/<str:name>", log_settings.Destination.as_view(), name="api-log-destination"),
+    path(
+        "log-destinations/<str:name>/retry",
+        log_settings.DestinationRetry.as_view(),
+        name="api-log-destination-retry",
+    ),
+    path("allowed-ranges", outbound.AllowedRanges.as_view(), name="api-allowed-ranges"),
+    path("allowed-ranges/<str:id>", outbound.AllowedRangeDetail.as_view(), name="api-allowed-range"),
 ]

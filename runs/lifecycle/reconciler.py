@@ -20,6 +20,7 @@ from runs.models import Attempt, Replica
 logger = logging.getLogger(__name__)
 
 WHILE_RUNNING = timedelta(seconds=5)
+ROUTINE_LOOKS_A_SECOND = 10  # at all running attempts together
 WHILE_CHANGING = timedelta(seconds=0.5)
 AFTER_A_FAULT = timedelta(seconds=2)
 # The agent kills the job when the grace is over, and then uploads. These bound an agent that hangs.
@@ -71,7 +72,7 @@ def _advance(lease: Lease) -> datetime | None:
 
     if not attempt.outcome:
         settled = attempt.running_at and not any(replica.exit_report for replica in alive)
-        next_look = timezone.now() + (WHILE_RUNNING if settled else WHILE_CHANGING)
+        next_look = timezone.now() + (_routine_pause() if settled else WHILE_CHANGING)
         return min(next_look, deadline_of(run, attempt, replicas) or next_look)
     if alive:
         backend.stop(handle, force=_is_overdue(attempt, alive))
@@ -80,6 +81,12 @@ def _advance(lease: Lease) -> datetime | None:
             end_attempt(run, attempt, replicas)
         return None
     return timezone.now() + WHILE_CHANGING
+
+
+def _routine_pause() -> timedelta:
+    """Agents and backends announce changes. A routine look only catches an announcement that was lost."""
+    watched = Attempt.objects.filter(ended_at=None, run__version__isnull=False).count()
+    return max(WHILE_RUNNING, timedelta(seconds=watched / ROUTINE_LOOKS_A_SECOND))
 
 
 def _hand_over(lease: Lease, attempt: Attempt, backend: Backend) -> None:

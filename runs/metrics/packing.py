@@ -35,7 +35,7 @@ def packed(indexes: Indexes, points: Points) -> bytes:
     )
 
 
-def unpacked(row: bytes) -> tuple[Indexes, Points]:
+def unpacked(row: bytes | memoryview) -> tuple[Indexes, Points]:
     count, first_step, first_time, types = _HEADER.unpack_from(row)
     return _columns(row, _HEADER.size, count, first_step, first_time, types.decode())
 
@@ -51,7 +51,7 @@ def _from_least(column: Integers) -> tuple[int, NDArray[np.integer]]:
 
 
 def _columns(
-    data: bytes, offset: int, count: int, first_step: int, first_time: int, types: str
+    data: bytes | memoryview, offset: int, count: int, first_step: int, first_time: int, types: str
 ) -> tuple[Indexes, Points]:
     columns = []
     for kind in types:

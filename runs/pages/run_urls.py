@@ -1,6 +1,6 @@
 from django.urls import path
 
-from runs.pages import run, run_logs, run_metrics, run_upkeep
+from runs.pages import run, run_logs, run_metrics, run_samples, run_system, run_upkeep
 
 urlpatterns = [
     path("runs/<str:id>", run_metrics.metrics, name="run"),
@@ -13,4 +13,6 @@ urlpatterns = [
     path("runs/<str:id>/stop", run.stop, name="run-stop"),
     path("runs/<str:id>/front", run.front, name="run-front"),
     path("runs/<str:id>/launch-again", run.again, name="run-launch-again"),
+    path("runs/<str:id>/samples", run_samples.samples, name="run-samples"),
+    path("runs/<str:id>/system", run_system.system, name="run-system"),
 ]

@@ -1,12 +1,19 @@
 from django.urls import include, path
 
-from runs.pages import compute, jobs, launch, runs, track_record
+from runs.pages import compare, compute, jobs, launch, log_settings, outbound, runs, track_record
 
 compute_pages = [
     path("compute", compute.compute_page, name="compute"),
     path("compute/<str:group>", compute.compute_page, name="compute-group"),
     path("compute/<str:group>/summary", compute.summary, name="compute-summary"),
     path("compute/<str:group>/details", compute.details, name="compute-details"),
+]
+
+log_settings_pages = [
+    path("logs", log_settings.log_settings, name="log-settings"),
+    path("logs/retention", log_settings.retention, name="log-retention"),
+    path("logs/destinations/<str:name>/retry", log_settings.retry, name="log-destination-retry"),
+    path("logs/destinations/<str:name>/delete", log_settings.delete, name="log-destination-delete"),
 ]
 
 urlpatterns = [
@@ -21,5 +28,9 @@ urlpatterns = [
     path("p/<str:organization>/<str:project>/jobs/<str:job_id>/launch", launch.launch_job, name="job-launch"),
     path("p/<str:organization>/<str:project>/runs", runs.runs, name="runs"),
     path("p/<str:organization>/<str:project>/", include(compute_pages)),
+    path("p/<str:organization>/<str:project>/compare", compare.compare, name="compare"),
+    path("p/<str:organization>/<str:project>/settings/", include(log_settings_pages)),
+    path("settings/outbound", outbound.ranges, name="outbound"),
+    path("settings/outbound/<str:id>/remove", outbound.remove, name="outbound-remove"),
     path("", include("runs.pages.run_urls")),
 ]

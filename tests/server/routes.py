@@ -4,12 +4,12 @@ A body, where there is one, makes the request valid.
 """
 
 import hashlib
-from pathlib import Path
 
 PUBLIC = "anyone"
 OWN = "any user, about their own"
 VIEWER, MEMBER, ADMIN, INSTANCE_ADMIN = "viewer", "member", "admin", "instance_admin"
 AGENT = "a live replica"
+WALKED_APART = PUBLIC  # another test checks its callers
 
 CONTENT = b"classified content"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -18,6 +18,7 @@ INVITATION = {"email": "new@example.com", "role": "admin", "scope": "project"}
 CLUSTER = {"name": "new", "region": "eu", "in_cluster": True}
 GROUP = {"name": "new", "cluster": "spare"}
 REGISTRY = {"registry": "ghcr.io", "username": "u", "password": "p"}
+RANGE = {"network": "127.0.0.1"}
 PASSWORDS = {"current_password": "viewer's password", "password": "another long password"}
 
 
@@ -165,7 +166,28 @@ ROUTES = {
     },
     "run-front": {"POST": MEMBER},
     "api-run-front": {"POST": MEMBER},
+    # Tracking
+    **reading(VIEWER, "compare", "api-comparison", "api-compared-keys", "api-run-columns", "api-run-diff"),
+    **reading(VIEWER, "run-samples", "run-system", "api-run-system", "api-run-progress"),
+    **reading(VIEWER, "api-run-samples", "api-run-sample-steps", "api-run-samples-at", "api-run-image"),
+    "api-run-layout": {"GET": VIEWER, "PUT": (MEMBER, {"removed": ["loss"]}), "DELETE": MEMBER},
+    "api-external-runs": {"POST": (MEMBER, {"name": "new"})},
+    # These find their run in the body, and take no cookie. tests/runs/mlflow/test_access.py walks them.
+    **{
+        name: dict.fromkeys(("GET", "POST", "PUT", "PATCH", "DELETE"), WALKED_APART)
+        for name in ("mlflow-call", "mlflow-artifacts", "mlflow-artifact")
+    },
+    # Logs. tests/runs/logs/test_settings.py walks those that need a destination or an allowed range.
+    **reading(VIEWER, "api-run-log-search", "api-run-log-status", "api-log-destinations"),
+    "api-log-retention": {"GET": VIEWER, "PUT": (ADMIN, {"days": 30})},
+    "api-log-destination": {"PUT": WALKED_APART, "DELETE": WALKED_APART},
+    "api-log-destination-retry": {"POST": WALKED_APART},
+    "api-allowed-ranges": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, RANGE)},
+    "api-allowed-range": {"DELETE": WALKED_APART},
+    "log-settings": {"GET": VIEWER, "POST": WALKED_APART},
+    "log-retention": {"POST": (ADMIN, {"days": 30})},
+    "log-destination-retry": {"POST": WALKED_APART},
+    "log-destination-delete": {"POST": WALKED_APART},
+    "outbound": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, RANGE)},
+    "outbound-remove": {"POST": WALKED_APART},
 }
-
-for part in sorted((Path(__file__).parent / "more_routes").glob("*.py")):
-    exec(part.read_text())
