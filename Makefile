@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS ?= /var/tmp/runyard-tests/peers
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
+# Tests start hundreds of processes, and each would compile the project afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-services lint bench pins
 

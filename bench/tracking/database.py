@@ -35,6 +35,10 @@ class Database:
         if not self.is_sqlite:
             self._connection.execute("VACUUM ANALYZE")
 
+    def tune(self) -> None:
+        """As a careful admin would. Without statistics, SQLite plans MLflow's search badly."""
+        self._connection.execute("ANALYZE")
+
     def bytes_in_use(self) -> int:
         """Indexes count; pages that were freed for reuse do not."""
         if self.is_sqlite:

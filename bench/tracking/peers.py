@@ -141,6 +141,7 @@ class Mlflow(MlflowClient):
         self.database.insert("params", "run_uuid, key, value", parameters)
         values = ((run, *pair, 0, 0, False) for run in runs for pair in runs[run][1].items())
         self.database.insert("latest_metrics", "run_uuid, key, value, timestamp, step, is_nan", values)
+        self.database.tune()
 
     def best_runs(self, count: int) -> httpx.Response:
         body = {"experiment_ids": [self.experiment], "order_by": ["metrics.loss ASC"], "max_results": count}

@@ -24,6 +24,7 @@ TRANSFER_ROUTES = {
     "agent-code",
     "agent-file",
     "agent-upload",
+    "api-job-file",
     "api-review-file",
     "api-run-code-file",
     "api-run-log-file",

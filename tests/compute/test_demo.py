@@ -71,7 +71,9 @@ def test_sweep_scheduler_and_prometheus_leave_it_alone(monkeypatch):
     nudged = []
     monkeypatch.setattr("runs.tasks.nudge", lambda *task: nudged.append(task))
     sweep()
-    assert nudged == [("tidy", Cluster.objects.get(name="local").pk)]
+    assert [each for each in nudged if each[0] != "keep_up_logs"] == [
+        ("tidy", Cluster.objects.get(name="local").pk)
+    ]
     before = rows()
     admit_from_queue(ResourceGroup.objects.get(name=GROUP).pk)
     assert rows() == before

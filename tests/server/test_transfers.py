@@ -100,4 +100,5 @@ def test_every_view_that_streams_is_a_transfer():
             if handler.__annotations__.get("return") is StreamingHttpResponse:
                 yield each.name
 
-    assert {*streaming(get_resolver().url_patterns), "api-upload", "agent-upload"} == TRANSFER_ROUTES
+    uploads = "api-upload", "agent-upload", "mlflow-artifact"
+    assert {*streaming(get_resolver().url_patterns), *uploads} == TRANSFER_ROUTES

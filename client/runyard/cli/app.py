@@ -82,7 +82,7 @@ def _explain(error: Exception) -> int:
     return 1
 
 
-def _connect(project: str | None) -> "Api":
+def connect(project: str | None) -> "Api":
     from runyard.cli.api import Api
     from runyard.cli.credentials import current_credentials
 
@@ -137,7 +137,7 @@ def launch(
     from runyard.cli import launching
     from runyard.cli.convert import supplied
 
-    api = _connect(project)
+    api = connect(project)
     given = supplied(command, variables, choice)
     plan = launching.prepare(api, target, group, parameters or [], settings or [], given)
     if dry_run:
@@ -161,9 +161,7 @@ def convert(
     """Print another platform's job file as an equal job.yaml."""
     from runyard.cli.convert import convert, print_conversion, supplied
 
-    print_conversion(
-        convert(_connect(project), target, supplied(command, variables, choice)), as_json=as_json
-    )
+    print_conversion(convert(connect(project), target, supplied(command, variables, choice)), as_json=as_json)
 
 
 @app.command()
@@ -188,7 +186,7 @@ def runs(
     from runyard.cli.runs import list_runs
 
     states = [each.value for each in state or []]
-    list_runs(_connect(project), states, limit, sort=sort, where=where, columns=column, as_json=as_json)
+    list_runs(connect(project), states, limit, sort=sort, where=where, columns=column, as_json=as_json)
 
 
 @app.command()
@@ -196,7 +194,7 @@ def show(run: Run, project: Project = None, as_json: AsJson = False) -> None:
     """Show a run."""
     from runyard.cli.runs import show_run
 
-    show_run(_connect(project), run, as_json=as_json)
+    show_run(connect(project), run, as_json=as_json)
 
 
 @app.command()
@@ -211,23 +209,7 @@ def wait(
     """Wait for a run to end. Exits 0 only if it succeeded."""
     from runyard.cli.waiting import wait_for_run
 
-    _exit_by(wait_for_run(_connect(project), run, timeout, as_json=as_json))
-
-
-@app.command()
-def logs(
-    run: Run,
-    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
-    tail: Annotated[int | None, Option(min=0, metavar="N", help="Start with the last N lines.")] = None,
-    replica: Annotated[str | None, Option(metavar="R", help="Only this replica, such as worker-0.")] = None,
-    attempt: Annotated[int | None, Option(min=1, metavar="N", help="Only this attempt.")] = None,
-    project: Project = None,
-    as_json: AsJson = False,
-) -> None:
-    """Print a run's log."""
-    from runyard.cli.logs import LogChoice, print_log
-
-    print_log(_connect(project), run, LogChoice(tail, replica, attempt), follow=follow, as_json=as_json)
+    _exit_by(wait_for_run(connect(project), run, timeout, as_json=as_json))
 
 
 @app.command()
@@ -235,7 +217,7 @@ def stop(run: Run, project: Project = None, as_json: AsJson = False) -> None:
     """Stop a run: TERM, then KILL after its grace period."""
     from runyard.cli.runs import stop_run
 
-    stop_run(_connect(project), run, as_json=as_json)
+    stop_run(connect(project), run, as_json=as_json)
 
 
 @app.command()
@@ -243,7 +225,7 @@ def front(run: Run, project: Project = None, as_json: AsJson = False) -> None:
     """Move your queued run before your others of its priority."""
     from runyard.cli.runs import move_to_front
 
-    move_to_front(_connect(project), run, as_json=as_json)
+    move_to_front(connect(project), run, as_json=as_json)
 
 
 @app.command()
@@ -256,7 +238,7 @@ def download(
     """Download a run's outputs."""
     from runyard.cli.downloads import download_outputs
 
-    download_outputs(_connect(project), run, folder, as_json=as_json)
+    download_outputs(connect(project), run, folder, as_json=as_json)
 
 
 @app.command()
@@ -268,7 +250,7 @@ def gpus(
     """Show the free GPUs, and the largest job that fits now."""
     from runyard.cli.gpus import show_gpus
 
-    show_gpus(_connect(project), group, as_json=as_json)
+    show_gpus(connect(project), group, as_json=as_json)
 
 
 @app.command()
@@ -292,9 +274,9 @@ def usage(
     scope = {"project": project, "group": group, "all_organizations": everyone}
     query = {"by": by, "from": first_day, "to": last_day, **scope}
     if as_csv:
-        export_usage(_connect(project), query)
+        export_usage(connect(project), query)
     else:
-        show_usage(_connect(project), query, as_json=as_json)
+        show_usage(connect(project), query, as_json=as_json)
 
 
 @store.command("list")
@@ -313,7 +295,7 @@ def store_list(
 
     filters = {"search": search, "tab": tab, "category": category}
     filters |= {"framework": framework, "hardware": hardware, "publisher": publisher}
-    list_templates(_connect(project), filters, as_json=as_json)
+    list_templates(connect(project), filters, as_json=as_json)
 
 
 @store.command("import")
@@ -326,7 +308,7 @@ def store_import(
     """Copy a template into My Jobs."""
     from runyard.cli.store import import_template
 
-    import_template(_connect(project), slug, name, as_json=as_json)
+    import_template(connect(project), slug, name, as_json=as_json)
 
 
 @store.command("pull")
@@ -340,7 +322,7 @@ def store_pull(
     """Write a template's code and job.yaml into a folder."""
     from runyard.cli.store import pull_template
 
-    pull_template(_connect(project), slug, folder, force=force, as_json=as_json)
+    pull_template(connect(project), slug, folder, force=force, as_json=as_json)
 
 
 @jobs.command("list")
@@ -354,7 +336,7 @@ def jobs_list(
     """List the jobs, each with its latest version and last run."""
     from runyard.cli.jobs import list_jobs
 
-    list_jobs(_connect(project), {"search": search, "tag": tag, "archived": archived}, as_json=as_json)
+    list_jobs(connect(project), {"search": search, "tag": tag, "archived": archived}, as_json=as_json)
 
 
 @jobs.command("publish")
@@ -374,7 +356,7 @@ def jobs_publish(
     from runyard.cli.publishing import publish_job
 
     choices = {"audience": audience, "title": title, "category": category, "description": description}
-    publish_job(_connect(project), target, choices, dry_run=dry_run, as_json=as_json)
+    publish_job(connect(project), target, choices, dry_run=dry_run, as_json=as_json)
 
 
 @store.command("withdraw")
@@ -382,4 +364,4 @@ def store_withdraw(slug: Annotated[str, Argument(metavar="SLUG")], project: Proj
     """Take a template that your project published out of the Job Store."""
     from runyard.cli.publishing import withdraw_template
 
-    withdraw_template(_connect(project), slug)
+    withdraw_template(connect(project), slug)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from runyard.cli.app import AsJson, Project, Run, _connect, app
+from runyard.cli.app import AsJson, Project, Run, app, connect
 from runyard.cli.errors import Failure
 
 destinations = typer.Typer(help="Where the project ships logs.", no_args_is_help=True, rich_markup_mode=None)
@@ -54,7 +54,7 @@ def logs(
     }
     if len(given := [flag for flag, is_given in ways.items() if is_given]) > 1:
         raise Failure(f"{given[0]} and {given[1]} do not go together.")
-    api, choice, found = _connect(project), LogChoice(tail, replica, attempt), True
+    api, choice, found = connect(project), LogChoice(tail, replica, attempt), True
     if errors or search is not None:
         query = {"q": search, "match_case": match_case, "errors": errors}
         found = log_search.print_matches(api, run, choice, as_json=as_json, **query)
@@ -79,7 +79,7 @@ def log_retention(
     """Show or set for how many days the organization keeps logs."""
     from runyard.cli.log_settings import retention
 
-    retention(_connect(None), days, as_json=as_json)
+    retention(connect(None), days, as_json=as_json)
 
 
 @destinations.command("list")
@@ -87,7 +87,7 @@ def list_destinations(project: Project = None, as_json: AsJson = False) -> None:
     """Each destination, with its state and last error."""
     from runyard.cli import log_settings
 
-    log_settings.list_destinations(_connect(project), as_json=as_json)
+    log_settings.list_destinations(connect(project), as_json=as_json)
 
 
 @destinations.command("set")
@@ -110,7 +110,7 @@ def set_destination(
     protocol = "s3" if s3 or url.startswith("s3://") else "otlp"
     body = {"protocol": protocol, "url": url, "all_runs": all_runs, "region": region}
     headers = header or ([] if no_headers else None)
-    log_settings.set_destination(_connect(project), name, body, headers, as_json=as_json)
+    log_settings.set_destination(connect(project), name, body, headers, as_json=as_json)
 
 
 @destinations.command("retry")
@@ -118,7 +118,7 @@ def retry_destination(name: Name, project: Project = None, as_json: AsJson = Fal
     """Try one again now, with the lines that it rejected."""
     from runyard.cli import log_settings
 
-    log_settings.retry_destination(_connect(project), name, as_json=as_json)
+    log_settings.retry_destination(connect(project), name, as_json=as_json)
 
 
 @destinations.command("delete")
@@ -126,7 +126,7 @@ def delete_destination(name: Name, project: Project = None) -> None:
     """Delete one. Lines that wait for it are not shipped."""
     from runyard.cli import log_settings
 
-    log_settings.delete_destination(_connect(project), name)
+    log_settings.delete_destination(connect(project), name)
 
 
 @outbound.command("list")
@@ -134,7 +134,7 @@ def list_ranges(as_json: AsJson = False) -> None:
     """The allowed ranges."""
     from runyard.cli import log_settings
 
-    log_settings.list_ranges(_connect(None), as_json=as_json)
+    log_settings.list_ranges(connect(None), as_json=as_json)
 
 
 @outbound.command("allow")
@@ -146,7 +146,7 @@ def allow_range(
     """Allow a range, for every organization."""
     from runyard.cli import log_settings
 
-    log_settings.allow_range(_connect(None), network, note, as_json=as_json)
+    log_settings.allow_range(connect(None), network, note, as_json=as_json)
 
 
 @outbound.command("remove")
@@ -154,4 +154,4 @@ def remove_range(network: Range) -> None:
     """Stop allowing a range."""
     from runyard.cli import log_settings
 
-    log_settings.remove_range(_connect(None), network)
+    log_settings.remove_range(connect(None), network)

@@ -109,7 +109,7 @@ def test_colours_and_the_live_line_are_for_terminals_only(cli, server):
 def test_control_codes_from_the_server_are_shown_as_text(stranger, stand_in):
     hostile = "\x1b]0;title\x07\x9b2J\u202e"
     run = {"id": "a" * 12, "state": "failed", "name": hostile, "number": 1, "attempt": 1, "spec": {}}
-    run["failure"] = {"message": hostile}
+    run |= {"failure": {"message": hostile}, "waiting": None}
     line = {"text": hostile, "attempt": 1, "replica": "worker-0"}
     page = {"results": [line], "next": None, "ended": True}
     stranger.use(stand_in(lambda request: (200, page if "/logs" in request.path else run)).url)

@@ -124,12 +124,13 @@ def test_no_page_or_route_of_a_run_fails_on_it(run, report, member, browser_of):
     report(run, points=[("loss", 1, 0.5)])
     browser, names = browser_of(member), [name for name, needs in ARGUMENTS.items() if needs == ("id",)]
     statuses = {
-        name: browser.get(reverse(name, args=[run.pk]), {"key": "loss"}).status_code
+        name: browser.get(reverse(name, args=[run.pk]), {"key": "loss", "run": run.pk}).status_code
         for name in names
         if "GET" in ROUTES[name]
     }
     assert statuses["run-configuration"] == 200
-    assert {name: status for name, status in statuses.items() if status >= 400} == {"api-run-code": 409}
+    refused = {name: status for name, status in statuses.items() if status >= 400}
+    assert refused == {"api-run-code": 409, "api-run-diff": 409}
 
 
 def test_configuration_shows_logged_parameters_as_text(run, admitted_run, member, browser_of):

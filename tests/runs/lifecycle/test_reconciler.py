@@ -14,7 +14,7 @@ from runs.lifecycle.leases import claim
 from runs.lifecycle.reconciler import reconcile_run
 from runs.lifecycle.states import IllegalMove, move
 from runs.lifecycle.stopping import request_stop
-from runs.models import Run, State
+from runs.models import Replica, Run, State
 from runs.nudges import wake
 from runs.waiting import Waits
 
@@ -38,6 +38,13 @@ def test_doubled_tasks_start_an_attempt_once(admitted_run, backend, local_group)
         tasks.admit(local_group.pk)
         tasks.reconcile(run.pk)
     assert (backend.calls.count("start"), run.attempts.count(), Allocation.objects.count()) == (1, 1, 1)
+
+
+def test_routine_looks_are_spread_out_as_runs_grow_many(admitted_run, backend, monkeypatch):
+    monkeypatch.setattr("runs.lifecycle.reconciler.ROUTINE_LOOKS_A_SECOND", 1 / 3600)
+    run, _ = admitted_run(), admitted_run()
+    Replica.objects.update(phase="command")
+    assert round((reconciled(run).due_at - timezone.now()) / timedelta(hours=1)) == 2
 
 
 def test_second_live_attempt_cannot_exist(admitted_run):
