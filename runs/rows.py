@@ -6,6 +6,8 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import DateTimeField, Field, Model
 
+from accounts.prepared import numbered, planned_cursor
+
 
 def insert_rows(rows: Collection[Model]) -> None:
     """Of one model with an automatic key, which rises in their order. They do not learn it."""
@@ -43,5 +45,9 @@ def _execute(statement: str, fields: Sequence[Field], rows: Collection[Model]) -
             return [field.get_db_prep_save(value, database) for value in values]
         return values
 
-    with database.cursor() as cursor:
-        cursor.executemany(statement, list(zip(*map(column, fields), strict=True)))
+    statement, values = numbered(statement, len(fields)), list(zip(*map(column, fields), strict=True))
+    with planned_cursor() as cursor:
+        if len(values) == 1:  # a pipeline of one costs PostgreSQL a second round trip
+            cursor.execute(statement, values[0])
+        else:
+            cursor.executemany(statement, values)

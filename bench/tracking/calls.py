@@ -22,8 +22,6 @@ def calls(ours: Runyard, peers: Path) -> None:
     for keys in (1, 100):
         own, theirs = found[f"runyard {keys}"], found[f"trackio {keys}"]
         show(f"A call with {keys} keys", f"{own:.1f} µs", f"Trackio {theirs:.1f} µs", theirs / own, 1)
-    slower, step = (
-        f"{100 * (found['slowdown'] - 1):.2f}% slower",
-        f"an untracked step {found['step_ms']:.2f} ms",
-    )
-    show("A PyTorch loop", slower, step, found["slowdown"], 1.01, at_most=True)
+    for name, loop in found["loops"].items():
+        slower, step = f"{loop['slowdown'] - 1:.2%} slower", f"an untracked step {loop['step_ms']:.2f} ms"
+        show(f"A PyTorch loop, {name}", slower, step, loop["slowdown"], 1.01, at_most=True)

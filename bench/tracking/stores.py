@@ -4,6 +4,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 
 import httpx
 
@@ -13,6 +14,7 @@ from bench.tracking.peers import Mlflow, Trackio
 
 CHART_POINTS = 1000
 OUR_READS, THEIR_READS = 21, 3
+ROUNDS = 5
 
 
 def show(title: str, ours: str, theirs: str, ratio: float, aim: float, *, at_most: bool = False) -> None:
@@ -21,25 +23,28 @@ def show(title: str, ours: str, theirs: str, ratio: float, aim: float, *, at_mos
 
 
 def ingest(ours: Runyard, mlflow: Mlflow, trackio: Trackio) -> None:
-    def rate(seconds_for: Callable, points: int, keys: int) -> float:
-        return points / seconds_for(table(points, keys))
-
+    """The trackers take turns, so that a slow spell of the machine falls on all."""
     for tracker in (ours, mlflow, trackio):
         tracker.seconds_to_ingest(table(10_000, 10))  # warms it
     empty = [each.database.bytes_in_use() for each in (ours, mlflow)]
-    rates = {
-        keys: (rate(ours.seconds_to_ingest, 2_000_000, keys), rate(mlflow.seconds_to_ingest, 20_000, keys))
-        for keys in (100, 1)
-    }
-    own = (ours.database.bytes_in_use() - empty[0]) / 4_000_000
-    theirs = (mlflow.database.bytes_in_use() - empty[1]) / 40_000
-    for keys, points, aim in ((100, 1_000_000, 3), (1, 200_000, 15)):
-        (fast, slow), title = rates[keys], f"Ingest, {keys} a step"
-        show(title, f"{fast:,.0f} points/s", f"MLflow {slow:,.0f}", fast / slow, 100)
-        other = rate(trackio.seconds_to_ingest, points, keys)
-        show(title, f"{fast:,.0f} points/s", f"Trackio {other:,.0f}", fast / other, aim)
-        routes = rate(ours.seconds_to_ingest_as_mlflow, 300_000, keys)
+    stored = {"ours": 0, "mlflow": 0}
+    for keys, trackio_points, aim in ((100, 500_000, 3), (1, 100_000, 15)):
+        ways = {
+            "own": (ours.seconds_to_ingest, 1_000_000),
+            "routes": (ours.seconds_to_ingest_as_mlflow, 200_000),
+            "mlflow": (mlflow.seconds_to_ingest, 10_000),
+            "trackio": (trackio.seconds_to_ingest, trackio_points),
+        }
+        rounds = [[n / seconds(table(n, keys)) for seconds, n in ways.values()] for _ in range(ROUNDS)]
+        own, routes, slow, other = map(statistics.median, zip(*rounds, strict=True))
+        stored["ours"] += ROUNDS * (ways["own"][1] + ways["routes"][1])
+        stored["mlflow"] += ROUNDS * ways["mlflow"][1]
+        title = f"Ingest, {keys} a step"
+        show(title, f"{own:,.0f} points/s", f"MLflow {slow:,.0f}", own / slow, 100)
+        show(title, f"{own:,.0f} points/s", f"Trackio {other:,.0f}", own / other, aim)
         show(f"{title}, MLflow's routes", f"{routes:,.0f} points/s", f"MLflow {slow:,.0f}", routes / slow, 15)
+    own = (ours.database.bytes_in_use() - empty[0]) / stored["ours"]
+    theirs = (mlflow.database.bytes_in_use() - empty[1]) / stored["mlflow"]
     show("Disk", f"{own:.2f} bytes a point", f"MLflow {theirs:.0f}", theirs / own, 50)
 
 
@@ -74,14 +79,16 @@ def table_of_runs(ours: Runyard, mlflow: Mlflow) -> None:
         ({f"parameter{number}": dice.random() for number in range(10)}, {key: dice.random() for key in keys})
         for _ in range(10_000)
     ]
-    times = []
     for tracker in (ours, mlflow):
         tracker.seed_runs(results)
         tracker.database.settle()
-        ms, reply = _median_ms(lambda tracker=tracker: tracker.best_runs(50), OUR_READS)
-        assert tracker.losses(reply) == sorted(values["loss"] for _, values in results)[:50]
-        times.append(ms)
-    show("50 of 10,000 runs", f"{times[0]:.1f} ms", f"MLflow {times[1]:.0f} ms", times[1] / times[0], 8)
+        assert tracker.losses(tracker.best_runs(50)) == sorted(values["loss"] for _, values in results)[:50]
+    rounds = [
+        [_median_ms(partial(tracker.best_runs, 50), OUR_READS)[0] for tracker in (ours, mlflow)]
+        for _ in range(ROUNDS)
+    ]
+    own, theirs = map(statistics.median, zip(*rounds, strict=True))
+    show("50 of 10,000 runs", f"{own:.1f} ms", f"MLflow {theirs:.0f} ms", theirs / own, 8)
 
 
 def _median_ms(request: Callable[[], httpx.Response], count: int) -> tuple[float, httpx.Response]:

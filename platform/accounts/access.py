@@ -1,15 +1,20 @@
 """Who may do what. What a user cannot see does not exist; what they may only see is forbidden."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from rest_framework.request import Request
 
 from accounts.errors import Forbidden, NotFound, Refused
 from accounts.models import Membership, Organization, Project, Role, User
+from accounts.prepared import prepared
 
 M = TypeVar("M", bound=Model)
+_PROJECT_FIELDS, _ORGANIZATION_FIELDS = (
+    [each.attname for each in model._meta.concrete_fields] for model in (Project, Organization)
+)
 
 
 def user_of(request: HttpRequest | Request) -> User:
@@ -35,13 +40,9 @@ def stand_in(user_id: str, token_organization_id: str | None) -> User:
 def find_project(user: User, path: str | None) -> Project:
     """`path` is ORGANIZATION/PROJECT. It may be left out, or cut to PROJECT, where only one fits."""
     _refuse_nul(path)
-    projects = Project.objects.visible_to(user).select_related("organization")
     organization, _, slug = (path or "").rpartition("/")
-    if organization:
-        projects = projects.filter(organization__slug=organization)
-    if path:
-        projects = projects.filter(slug=slug)
-    match list(projects.order_by("created_at")[:5]):
+    rows = _projects_named(user.pk, user.token_organization_id, organization or None, slug if path else None)
+    match list(map(_project_in, rows)):
         case [only]:
             return only
         case []:
@@ -49,6 +50,26 @@ def find_project(user: User, path: str | None) -> Project:
         case several:
             names = ", ".join(project.path for project in several)
             raise Refused.because("More than one project fits.", field="project", cure=f"Name one: {names}.")
+
+
+@prepared
+def _projects_named(
+    user_id: str, token_organization_id: str | None, organization: str | None, slug: str | None
+) -> QuerySet[Project, Any]:
+    projects = Project.objects.visible_to(stand_in(user_id, token_organization_id))
+    if organization is not None:
+        projects = projects.filter(organization__slug=organization)
+    if slug is not None:
+        projects = projects.filter(slug=slug)
+    columns = *_PROJECT_FIELDS, *(f"organization__{name}" for name in _ORGANIZATION_FIELDS)
+    return projects.order_by("created_at").values_list(*columns)[:5]
+
+
+def _project_in(row: tuple[Any, ...]) -> Project:
+    own, parent = row[: len(_PROJECT_FIELDS)], row[len(_PROJECT_FIELDS) :]
+    project = Project.from_db(DEFAULT_DB_ALIAS, _PROJECT_FIELDS, own)
+    project.organization = Organization.from_db(DEFAULT_DB_ALIAS, _ORGANIZATION_FIELDS, parent)
+    return project
 
 
 def find_organization(user: User, slug: str | None) -> Organization:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.utils import CursorWrapper
 from django.db.models import QuerySet
 
 Argument = str | int | Collection[str] | Collection[int] | None
@@ -19,7 +20,7 @@ def prepared(build: Callable[..., QuerySet[Any, Any]]) -> Callable[..., list[tup
     """
 
     @lru_cache(maxsize=256)
-    def compiled(shapes: tuple[Shape, ...]) -> tuple[Any, str, list[Any], dict[Any, int], Any]:
+    def compiled(shapes: tuple[Shape, ...]) -> tuple[Any, str, list[Any], dict[Any, int], Any, bool]:
         marks: list[Any] = []
 
         def mark(kind: type) -> Any:
@@ -34,20 +35,42 @@ def prepared(build: Callable[..., QuerySet[Any, Any]]) -> Callable[..., list[tup
         sql, parameters = compiler.as_sql()
         assert set(marks) <= set(parameters), f"{build.__name__} dropped or changed an argument"
         converters = compiler.get_converters([column[0] for column in compiler.select])
-        return compiler, sql, list(parameters), {each: at for at, each in enumerate(marks)}, converters
+        kinds = {column[0].output_field.get_internal_type() for column in compiler.select}
+        binary = "JSONField" not in kinds  # Django expects JSON as text
+        places = {each: at for at, each in enumerate(marks)}
+        return compiler, numbered(sql, len(parameters)), list(parameters), places, converters, binary
 
     def rows(*arguments: Argument) -> list[tuple[Any, ...]]:
         if any(_is_collection(each) and not each for each in arguments):
             return []
         padded = [_padded(each) if _is_collection(each) else each for each in arguments]
-        compiler, sql, parameters, places, converters = compiled(tuple(map(_shape, padded)))
+        compiler, sql, parameters, places, converters, binary = compiled(tuple(map(_shape, padded)))
         values = list(_flat(padded))
-        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        with planned_cursor(binary=binary) as cursor:
             cursor.execute(sql, [values[places[each]] if each in places else each for each in parameters])
             found: list[tuple[Any, ...]] = cursor.fetchall()
         return list(map(tuple, compiler.apply_converters(found, converters))) if converters else found
 
     return rows
+
+
+def numbered(sql: str, count: int) -> str:
+    """With its `count` marks as `planned_cursor` takes them."""
+    if connections[DEFAULT_DB_ALIAS].vendor != "postgresql":
+        return sql
+    return sql % tuple(f"${number + 1}" for number in range(count))
+
+
+def planned_cursor(*, binary: bool = False) -> CursorWrapper:
+    """PostgreSQL keeps its plans, and takes bytes as they are, not in hex. `binary` returns them so too."""
+    database = connections[DEFAULT_DB_ALIAS]
+    cursor = database.cursor()
+    if database.vendor == "postgresql":
+        from psycopg import RawCursor, pq  # a server on SQLite is spared its memory
+
+        cursor.cursor = RawCursor(database.connection)
+        cursor.cursor.format = pq.Format(binary)
+    return cursor
 
 
 def _is_collection(argument: Any) -> bool:

@@ -40,6 +40,7 @@ def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
         "keepalives_interval": PROBE_SECONDS,
         "keepalives_count": PROBES,
         "tcp_user_timeout": (IDLE_SECONDS + PROBE_SECONDS * PROBES) * 1000,
+        "prepare_threshold": 1,  # only the statements of accounts.prepared are prepared
         **parsed.get("OPTIONS", {}),
         # The pool doubles its pauses until `reconnect_timeout`; a short one makes it start over instead.
         # Each command sets `max_size` for its own threads.

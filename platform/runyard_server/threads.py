@@ -6,6 +6,7 @@ before it sends one.
 
 import asyncio
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
@@ -13,6 +14,7 @@ from django.conf import settings
 from django.db import connection
 from django.urls import Resolver404, resolve
 
+from runyard_server import short_requests
 from runyard_server.serving import REQUEST_THREADS
 
 TRANSFER_THREADS = 32
@@ -58,12 +60,11 @@ class Pools:
         pool = self._pool_for(scope["path"], length)
         if length > SMALL_BODY_BYTES:
             await pool(scope, client.receive, client.send)
-        elif body := await client.whole_body(length):
-            watcher = asyncio.create_task(client.notice_leaving())
-            try:
-                await pool(scope, body, client.send)
-            finally:
-                watcher.cancel()
+        elif (body := await client.whole_body(length)) is not None:
+            if pool is self._requests:
+                await short_requests.answer(self._wsgi, pool.executor, scope, body, client.send)
+            else:
+                await _stream(pool, scope, body, client)
         await client.tell_of_stall()
 
     def _pool_for(self, path: str, length: int) -> Any:
@@ -100,19 +101,15 @@ class _Client:
                 self._has_stalled = self.is_gone = True
         return {"type": "http.disconnect"}
 
-    async def whole_body(self, length: int) -> Any:
-        """A `receive` that gives all of it at once, or None if it broke off."""
+    async def whole_body(self, length: int) -> bytes | None:
+        """None if it broke off."""
         body = bytearray()
         while len(body) < length:
             message = await self.receive()
             if message["type"] == "http.disconnect":
                 return None
             body += message["body"]
-
-        async def receive() -> Any:
-            return {"type": "http.request", "body": body}
-
-        return receive
+        return bytes(body)
 
     async def notice_leaving(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
@@ -148,6 +145,17 @@ class _Upload:
         return self._body.read(size)
 
 
+async def _stream(pool: Any, scope: Any, body: bytes, client: _Client) -> None:
+    async def receive() -> Any:
+        return {"type": "http.request", "body": body}
+
+    watcher = asyncio.create_task(client.notice_leaving())
+    try:
+        await pool(scope, receive, client.send)
+    finally:
+        watcher.cancel()
+
+
 def _pieces(message: Any) -> Iterator[Any]:
     body = message.get("body", b"")
     if len(body) <= PIECE_BYTES:
@@ -158,6 +166,7 @@ def _pieces(message: Any) -> Iterator[Any]:
         yield {**message, "body": body[start : start + PIECE_BYTES], "more_body": more}
 
 
+@lru_cache(maxsize=256)
 def _route_of(path: str) -> str | None:
     try:
         return resolve(path).url_name

@@ -3,20 +3,20 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 api: list[URLPattern | URLResolver] = [
     path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("", include("runs.api.urls")),  # first, as the most asked for
     path("", include("accounts.api.urls")),
     path("", include("storage.api.urls")),
     path("", include("compute.api.urls")),
     path("", include("jobstore.api.urls")),
-    path("", include("runs.api.urls")),
 ]
 
 urlpatterns = [
     path("agent/v1/", include("runs.agent_api.urls")),
     path("api/v1/", include(api)),
+    path("", include("runs.mlflow.urls")),
     path("", include("accounts.pages.urls")),
     path("", include("compute.pages.urls")),
     path("", include("jobstore.pages.urls")),
-    path("", include("runs.mlflow.urls")),
     path("", include("runs.pages.urls")),
 ]
 

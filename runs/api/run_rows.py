@@ -6,7 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 
+from accounts.prepared import prepared
 from runs.api.serializers import Money, WaitingSerializer
 from runs.comparing.columns import Column, Values
 from runs.models import Run
@@ -25,12 +27,17 @@ _OTHERS = (
     *("project__organization__slug", "project__slug", "group_id", "waiting"),
     *("failure_cause", "failure_message", "parameters_json", "tag_lines", "price_per_hour"),
 )
+_COLUMNS = (*_AS_STORED.values(), *_TIMES, *_OTHERS)
+
+
+@prepared
+def _stored(run_ids: list[str]) -> QuerySet[Run, Any]:
+    return Run.objects.filter(pk__in=run_ids).values_list(*_COLUMNS)
 
 
 def run_rows(run_ids: Sequence[str], columns: Sequence[Column], values: Values) -> list[dict[str, Any]]:
     """In the order of the ids, which the caller may see."""
-    stored = Run.objects.filter(pk__in=run_ids).values(*_AS_STORED.values(), *_TIMES, *_OTHERS)
-    found = {row["id"]: row for row in stored}
+    found = {row[0]: dict(zip(_COLUMNS, row, strict=True)) for row in _stored(run_ids)}
     waits, money = Waits(), Money()
     address = settings.PUBLIC_URL + Run(pk="-").get_absolute_url().removesuffix("-")
 

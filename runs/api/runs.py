@@ -1,6 +1,9 @@
 """Launching, listing and stopping runs."""
 
+from typing import Any
+
 from django.conf import settings
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -36,6 +39,16 @@ from runs.preview import preview_launch
 from runs.upkeep import change_run, delete_run
 
 
+def _chosen_runs(project_ids: list[str], filters: dict[str, Any]) -> QuerySet[Run] | None:
+    narrowing = {key: filters[key] for key in ("tag", "job", "archived")}
+    states, search = filters.get("state"), filters.get("search")
+    if not (states or search or any(narrowing.values())):
+        return None
+    runs = narrowed(Run.objects.filter(project__in=project_ids), **narrowing)
+    runs = runs.filter(state__in=states) if states else runs
+    return matching(runs, search) if search else runs
+
+
 class Runs(ApiView):
     serializer_class = ListedRunSerializer
 
@@ -51,13 +64,7 @@ class Runs(ApiView):
             project_ids = [self.queried_project().pk]
         else:
             project_ids = list(Project.objects.visible_to(self.user).values_list("pk", flat=True))
-        narrowing = {key: filters[key] for key in ("tag", "job", "archived")}
-        runs = narrowed(Run.objects.filter(project__in=project_ids), **narrowing)
-        if filters.get("state"):
-            runs = runs.filter(state__in=filters["state"])
-        if filters.get("search"):
-            runs = matching(runs, filters["search"])
-        table = RunTable(runs, project_ids, conditions, sort)
+        table = RunTable(_chosen_runs(project_ids, filters), project_ids, conditions, sort)
         places, following = page_of(table, request)
         run_ids = [place.run_id for place in places]
         results = run_rows(run_ids, table.with_sorted(columns), table.values(places, columns))

@@ -1,9 +1,10 @@
 """Runs filtered and sorted by their parameters and metrics, without reading every run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Value
@@ -11,6 +12,7 @@ from django.db.models.functions import Coalesce, Left, Lower
 from django.utils import timezone
 
 from accounts.errors import Refused
+from accounts.prepared import prepared
 from runs.comparing.columns import METRIC, Column, Values, names_of, values_of
 from runs.comparing.conditions import Condition
 from runs.metrics.latest import unfolded_last_values
@@ -53,32 +55,49 @@ class _Tier:
     run: str = ""  # the path from a row to its run
 
     def places(self, number: int, descending: bool, after: Place | None, count: int) -> list[Place]:
+        after = after if after and after.tier == number else None
+        return [Place(number, *row) for row in self.ordered(descending, after)[:count]]
+
+    def ordered(self, descending: bool, after: Place | None = None) -> QuerySet[Any, Any]:
         rows, created, run_id = self.rows, f"{self.run}created_at", f"{self.run}pk"
-        if after and after.tier == number:
+        if after:
             beyond = "value__lt" if descending else "value__gt"
             older = Q((f"{created}__lt", after.created_at))
             older |= Q((created, after.created_at), (f"{run_id}__lt", after.run_id))
             rows = rows.filter(Q((f"{beyond}e", after.value)), Q((beyond, after.value)) | older)
         rows = rows.order_by("-value" if descending else "value", f"-{created}", f"-{run_id}")
-        return [Place(number, *row) for row in rows.values_list("value", created, run_id)[:count]]
+        return rows.values_list("value", created, run_id)
 
 
 class RunTable:
     def __init__(
-        self, runs: QuerySet[Run], project_ids: Sequence[str], conditions: Sequence[Condition], sort: Sort
+        self,
+        runs: QuerySet[Run] | None,
+        project_ids: Sequence[str],
+        conditions: Sequence[Condition],
+        sort: Sort,
     ) -> None:
-        """`runs` all belong to the projects, whose ids lead the indexes of series and parameters."""
-        self.sort, self._project_ids = sort, project_ids
+        """`runs` all belong to the projects, whose ids lead the indexes of series and parameters.
+
+        None is all that are not archived.
+        """
+        self.sort, self._project_ids, self._given, self._conditions = sort, project_ids, runs, conditions
         columns = [each.column for each in conditions] + ([sort.by] if isinstance(sort.by, Column) else [])
         self._unfolded: dict[Column | str, dict[str, float | None]] = defaultdict(dict)
-        if (keys := names_of(columns, METRIC)) and (live := _unfolded_runs(project_ids)):
+        if (keys := names_of(columns, METRIC)) and (live := [pk for (pk,) in _unfolded_runs(project_ids)]):
             series = Series.objects.filter(run__in=live, key__in=keys, is_metric=True)
             for (run_id, key), value in unfolded_last_values(series).items():
                 self._unfolded[Column(METRIC, key)][run_id] = value
-        self.runs = runs.filter(*(each.on_runs(self._unfolded[each.column]) for each in conditions))
+
+    @cached_property
+    def runs(self) -> QuerySet[Run]:
+        runs = _unarchived(self._project_ids) if self._given is None else self._given
+        return runs.filter(*(each.on_runs(self._unfolded[each.column]) for each in self._conditions))
 
     def places(self, count: int, after: Place | None = None) -> list[Place]:
         """The first `count` runs, or those that follow a place."""
+        if after is None and len(leaders := self._leaders(count)) == count:
+            return leaders
         found: list[Place] = []
         for number, tier in enumerate(self._tiers()):
             if after is None or number >= after.tier:
@@ -102,6 +121,16 @@ class RunTable:
             found |= dict.fromkeys(values_of(rest, [by]))
         return found | {(place.run_id, by): place.value for place in places if not place.tier}
 
+    def _leaders(self, count: int) -> list[Place]:
+        """The head of an unfiltered ranking, by a prepared query. Nothing for any other table."""
+        by = self.sort.by
+        if self._given is not None or self._conditions or not isinstance(by, Column) or by.kind != METRIC:
+            return []
+        rows = _ranking(self.sort.descending, count)(
+            self._project_ids, by.name, list(self._unfolded[by]) or None
+        )
+        return self._with_unfolded([Place(0, *row) for row in rows], None)[:count]
+
     def _with_unfolded(self, places: list[Place], after: Place | None) -> list[Place]:
         values = {run: value for run, value in self._unfolded[self.sort.by].items() if value is not None}
         if not values:
@@ -124,13 +153,11 @@ class RunTable:
             if by in ("started_at", "duration"):
                 yield _Tier(self.runs.filter(started_at=None).annotate(value=lacking))
             return
-        # EXISTS and not a join, so that the database starts from the index that has the order.
-        listed = Q(Exists(self.runs.filter(pk=OuterRef("run"))), project__in=self._project_ids)
+        listed = _listed(self.runs, self._project_ids)
         if by.kind == METRIC:
             unfolded = self._unfolded[by]
-            series = Series.objects.filter(key=by.name, is_metric=True, last_value__isnull=False)
-            series = series.exclude(run__in=list(unfolded))
-            yield _Tier(series.filter(listed).annotate(value=F("last_value")), "run__")
+            series = _finite_series(by.name).exclude(run__in=list(unfolded))
+            yield _by_last_value(series.filter(listed))
             finite = [run_id for run_id, value in unfolded.items() if value is not None]
             rest = self.runs.exclude(Exists(series.filter(run=OuterRef("pk")))).exclude(pk__in=finite)
         else:
@@ -141,12 +168,40 @@ class RunTable:
         yield _Tier(rest.annotate(value=lacking))
 
 
-def _unfolded_runs(project_ids: Sequence[str]) -> list[str]:
+def _unarchived(project_ids: Sequence[str]) -> QuerySet[Run]:
+    return Run.objects.filter(project__in=project_ids, archived_at=None)
+
+
+def _listed(runs: QuerySet[Run], project_ids: Sequence[str]) -> Q:
+    """EXISTS and not a join, so that the database starts from the index that has the order."""
+    return Q(Exists(runs.filter(pk=OuterRef("run"))), project__in=project_ids)
+
+
+def _finite_series(key: str) -> QuerySet[Series]:
+    return Series.objects.filter(key=key, is_metric=True, last_value__isnull=False)
+
+
+def _by_last_value(series: QuerySet[Series]) -> _Tier:
+    return _Tier(series.annotate(value=F("last_value")), "run__")
+
+
+@lru_cache(maxsize=16)
+def _ranking(descending: bool, count: int) -> Callable[..., list[tuple[Any, ...]]]:
+    def leaders(project_ids: list[str], key: str, unfolded: list[str] | None) -> QuerySet[Any, Any]:
+        series = _finite_series(key).exclude(run__in=unfolded or [])
+        listed = series.filter(_listed(_unarchived(project_ids), project_ids))
+        return _by_last_value(listed).ordered(descending)[:count]
+
+    return prepared(leaders)
+
+
+@prepared
+def _unfolded_runs(project_ids: list[str]) -> QuerySet[Tracking, Any]:
     # SQLite takes the index for a range, and not for IS NOT NULL.
     due = Tracking.objects.filter(fold_due_at__gt=datetime.fromtimestamp(0, UTC))
     # Not a join, which PostgreSQL starts from the project's runs while its statistics are old.
     project = Subquery(Run.objects.filter(pk=OuterRef("pk")).values("project"))
-    return list(due.alias(project=project).filter(project__in=project_ids).values_list("pk", flat=True))
+    return due.alias(project=project).filter(project__in=project_ids).values_list("pk")
 
 
 def _own_value(field: str) -> Any:

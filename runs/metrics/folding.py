@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts.prepared import prepared
 from runs.metrics.keys import series_named
 from runs.metrics.packing import count_in
 from runs.metrics.points import Points, compress, decompress, joined, rolled_up
-from runs.metrics.tail import FOLD_AT_POINTS, Row, Source, by_source, next_fold, rows_of
+from runs.metrics.tail import FOLD_AT_POINTS, Row, Source, by_source, next_fold
 from runs.models import MetricBatch, Series, SeriesChunk, Tracking
 from runs.rows import insert_rows, update_rows
 
@@ -17,6 +20,7 @@ CHUNK_POINTS = 65_536
 # A chunk this small is rewritten with the points that follow, so a slow series is not thousands of rows.
 SMALL_CHUNK = 2_048
 _IDS_PER_QUERY = 500
+_ROWS_PER_QUERY = 32
 
 
 def fold_run(run_id: str) -> None:
@@ -76,12 +80,18 @@ def _oldest_rows(run_id: str) -> tuple[list[Row], int]:
     rows: list[Row] = []
     count = 0
     while count < FOLD_AT_POINTS:
-        page = rows_of(MetricBatch.objects.filter(run=run_id, pk__gt=rows[-1].pk if rows else 0), 32)
+        page = [Row(*row) for row in _page_after(run_id, rows[-1].pk if rows else 0)]
         rows += page
         count += sum(count_in(row.columns) for row in page)
-        if len(page) < 32:
+        if len(page) < _ROWS_PER_QUERY:
             break
     return rows, count
+
+
+@prepared
+def _page_after(run_id: str, last: int) -> QuerySet[MetricBatch, Any]:
+    rows = MetricBatch.objects.filter(run=run_id, pk__gt=last).order_by("pk")
+    return rows.values_list(*Row._fields)[:_ROWS_PER_QUERY]
 
 
 def _summarise(series: Series, points: Points) -> None:

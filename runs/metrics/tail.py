@@ -98,8 +98,8 @@ def holding(name: str) -> QuerySet[MetricBatch]:
     return MetricBatch.objects.alias(at=StrIndex("name_lines", Value(f"\n{name}\n"))).filter(at__gt=0)
 
 
-def rows_of(batches: QuerySet[MetricBatch], limit: int | None = None) -> list[Row]:
-    return [Row(*row) for row in batches.order_by("pk").values_list(*Row._fields)[:limit]]
+def rows_of(batches: QuerySet[MetricBatch]) -> list[Row]:
+    return [Row(*row) for row in batches.order_by("pk").values_list(*Row._fields)]
 
 
 def by_source(rows: Iterable[Row], only: Collection[str] | None = None) -> dict[Source, Points]:

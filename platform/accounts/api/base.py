@@ -1,5 +1,6 @@
 """What every app's REST views stand on."""
 
+from functools import cache
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter
@@ -27,7 +28,7 @@ class ApiView(GenericAPIView):
         return _validated(shape(data=self.request.data))
 
     def query(self, shape: type[Serializer]) -> dict[str, Any]:
-        return _validated(shape(data=self.request.query_params))
+        return dict(_query_reader(shape).run_validation(self.request.query_params))
 
     def queried_project(self) -> Project:
         return find_project(self.user, self.request.query_params.get("project"))
@@ -45,6 +46,12 @@ class ApiView(GenericAPIView):
 
     def reply(self, row: object, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status=status)
+
+
+@cache
+def _query_reader(shape: type[Serializer]) -> Serializer:
+    """Shared, since making one copies all its fields, which takes longer than to read a query."""
+    return shape()
 
 
 def _validated(serializer: Serializer) -> dict[str, Any]:

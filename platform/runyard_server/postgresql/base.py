@@ -1,12 +1,27 @@
 """Django's PostgreSQL backend, made to recover at once from a restart of the database."""
 
+import select
+import time
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
 from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool
 
 from runyard_server.connections import IDLE_SECONDS, PROBE_SECONDS, PROBES
+
+TRUSTED_SECONDS = 1
+_checked_at: WeakKeyDictionary[psycopg.Connection, float] = WeakKeyDictionary()
+
+
+def _is_surely_alive(connection: psycopg.Connection) -> bool:
+    """It answered a moment ago, and has heard nothing since: a database that ends says so, or closes it."""
+    if time.monotonic() > _checked_at.get(connection, -TRUSTED_SECONDS) + TRUSTED_SECONDS:
+        return False
+    socket = select.poll()
+    socket.register(connection.fileno(), select.POLLIN)
+    return not socket.poll(0)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -16,7 +31,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         # The pool's own check sleeps ever longer after each dead connection, and a restart kills them all.
         while True:
             connection = super().get_new_connection(conn_params)
-            if not self.pool:
+            if not self.pool or _is_surely_alive(connection):
                 return connection
             try:
                 ConnectionPool.check_connection(connection)
@@ -24,6 +39,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 connection.close()
                 self.pool.putconn(connection)
             else:
+                _checked_at[connection] = time.monotonic()
                 return connection
 
     def _configure_connection(self, connection: psycopg.Connection) -> bool:
