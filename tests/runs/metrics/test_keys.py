@@ -1,6 +1,5 @@
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from accounts.errors import Refused
 from runs.metrics.folding import fold_run
@@ -39,9 +38,10 @@ def test_stored_keys_are_not_counted_for_known_keys_nor_for_a_full_run(admitted_
     run = admitted_run()
 
     def counts(key):
-        with CaptureQueriesContext(connection) as queries:
+        statements = []
+        with connection.execute_wrapper(lambda go, sql, *rest: statements.append(sql) or go(sql, *rest)):
             report(run, points=[(key, 0, 0)])
-        return sum("COUNT(" in query["sql"] for query in queries)
+        return sum("COUNT(" in each for each in statements)
 
     report(run, points=points_of("a", MAX_RUN_KEYS))
     assert [counts(key) for key in ("a1", "over", "further", "a2")] == [0, 1, 0, 0]
