@@ -19,13 +19,19 @@ def find_run(user: User, run_id: str) -> Run:
     return find(visible_runs(user), "run", pk=run_id)
 
 
-def find_run_ids(user: User, run_ids: Sequence[str]) -> list[str]:
-    """Without repeats, if the user can see them all."""
+def visible_run_ids(user: User, run_ids: Sequence[str]) -> list[str]:
+    """In their order, without repeats."""
     plain = [run_id for run_id in run_ids if "\0" not in run_id]
     visible = {pk for (pk,) in _visible_ids(user.pk, user.token_organization_id, plain)}
-    if missing := [run_id for run_id in run_ids if run_id not in visible]:
+    return [run_id for run_id in dict.fromkeys(run_ids) if run_id in visible]
+
+
+def find_run_ids(user: User, run_ids: Sequence[str]) -> list[str]:
+    """Without repeats, if the user can see them all."""
+    visible = visible_run_ids(user, run_ids)
+    if missing := sorted(set(run_ids).difference(visible)):
         raise NotFound.because(f"There is no run {missing[0]!r}, or you cannot see it.", field="run")
-    return list(dict.fromkeys(run_ids))
+    return visible
 
 
 @prepared

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 
-from runyard.records import MAX_KEY_CHARS, SPOOL_VARIABLE, is_valid_key
+from runyard.records import FIRST_STEP_VARIABLE, MAX_KEY_CHARS, SPOOL_VARIABLE, is_valid_key
 from runyard.segments import Segments
 
 TYPE_CHECKING = False  # Importing `typing` would cost more than the rest of this module.
@@ -27,10 +27,10 @@ class Sample:
         raise NotImplementedError
 
 
-def record_in(spool: str | None) -> None:
+def record_in(spool: str | None, first_step: int = 0) -> None:
     """From now on, or with None no longer."""
     global segments
-    before, segments = segments, Segments(spool) if spool else None
+    before, segments = segments, Segments(spool, first_step) if spool else None
     if before:
         before.close()
 
@@ -136,7 +136,7 @@ def _after_fork() -> None:
         segments.leave_to_parent()
 
 
-record_in(os.environ.get(SPOOL_VARIABLE))
+record_in(os.environ.get(SPOOL_VARIABLE), int(os.environ.get(FIRST_STEP_VARIABLE, 0)))
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 

@@ -22,12 +22,12 @@ _PLAIN_NUMBERS = frozenset((float, int, bool))
 class Segments:
     """One writer's files in the spool, written one after another."""
 
-    def __init__(self, spool: str) -> None:
+    def __init__(self, spool: str, first_step: int = 0) -> None:
         self._spool = spool
         self._lock = RLock()  # Reentrant, because a signal handler may log.
         self._descriptor: int | None = None
         self._size = 0
-        self._last_step = -1
+        self._last_step = first_step - 1
         self._shapes: dict[tuple[str, ...], tuple[Callable[..., bytes], bytes]] = {}
 
     def append(self, keys: list[str], numbers: list[float], step: int | None) -> int:

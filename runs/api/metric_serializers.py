@@ -91,6 +91,7 @@ class SupersededSerializer(PointsSerializer):
 class SeriesSerializer(PointsSerializer):
     run = serializers.CharField()
     key = serializers.CharField()
+    origin = serializers.CharField()
     count = serializers.IntegerField(help_text="Before downsampling.")
     restarts = RestartSerializer(many=True)
     means = PointsSerializer(required=False, help_text="Of all finite points in each span, to smooth from.")

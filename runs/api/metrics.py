@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import orjson
 from django.http import HttpResponse, StreamingHttpResponse
+from django.utils.decorators import method_decorator
 from django.utils.http import content_disposition_header
+from django.views.decorators.gzip import gzip_page
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from numpy.typing import NDArray
@@ -40,6 +42,7 @@ class MetricsView(ApiView):
         return found[0], query
 
 
+@method_decorator(gzip_page, name="dispatch")  # A live page asks each second, for up to 10,000 keys.
 class Metrics(MetricsView):
     @extend_schema(parameters=[shapes.SystemQuerySerializer], responses=shapes.SummariesSerializer)
     def get(self, request: Request, id: str) -> HttpResponse:
@@ -110,8 +113,8 @@ def _described(found: Sequence[Stored], query: dict[str, Any]) -> Iterator[dict[
 
     for series, curve in zip(found, curves([standing(each, *steps) for each in found], size), strict=True):
         restarts = [{"attempt": attempt, "step": step} for attempt, step in series.beginnings.items()][1:]
-        reply = {"run": series.run_id, "key": series.key, "count": curve.count, "restarts": restarts}
-        reply |= columns(series, curve.points)
+        reply: dict[str, Any] = {"run": series.run_id, "key": series.key, "origin": series.origin}
+        reply |= {"count": curve.count, "restarts": restarts, **columns(series, curve.points)}
         if query["means"]:
             reply["means"] = columns(series, means(series, curve, size))
         if query["superseded"]:

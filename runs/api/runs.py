@@ -59,7 +59,7 @@ class Runs(ApiView):
         """Newest first, unless sorted. A metric counts with its last value, also while the run is live."""
         filters = self.query(RunFilterSerializer)
         sort, conditions = Sort.parse(filters["sort"]), parse_conditions(filters["where"])
-        columns = parse_columns(filters["column"])
+        columns = parse_columns(filters["column"]) or list(dict.fromkeys(each.column for each in conditions))
         if filters.get("project"):
             project_ids = [self.queried_project().pk]
         else:

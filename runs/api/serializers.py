@@ -144,9 +144,13 @@ class RunDetailSerializer(RunSerializer):
     spec = serializers.SerializerMethodField(help_text="As in job.yaml, with the values chosen at launch.")
     attempts = serializers.SerializerMethodField()
     cost = serializers.SerializerMethodField(help_text="So far. Null in a reserved group.")
+    logged_parameters = serializers.SerializerMethodField(help_text="By its code, through MLflow's calls.")
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "cost", "spec", "attempts"]
+        fields = [*RunSerializer.Meta.fields, "logged_parameters", "cost", "spec", "attempts"]
+
+    def get_logged_parameters(self, run: Run) -> dict[str, str]:
+        return dict(run.parameter_rows.filter(is_logged=True).order_by("name").values_list("name", "text"))
 
     @extend_schema_field(WaitingDetailSerializer(allow_null=True))
     def get_waiting(self, run: Run) -> Any:
@@ -197,7 +201,9 @@ class RunFilterSerializer(serializers.Serializer):
         help_text="Such as metric:loss<0.3 or parameter:optimizer=adam, with < <= > >= = != or ~ (contains).",
     )
     column = serializers.ListField(
-        child=serializers.CharField(), default=list, help_text="metric:KEY or parameter:NAME, for `values`."
+        child=serializers.CharField(),
+        default=list,
+        help_text="metric:KEY or parameter:NAME, for `values`. By default those of `where`.",
     )
 
 

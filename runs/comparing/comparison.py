@@ -14,7 +14,7 @@ from jobstore.jobs.diffs import Diff, diff_versions
 from jobstore.models import JobVersion
 from jobstore.spec import JobSpec
 from runs.comparing.columns import METRIC, Column, leading_metrics, typed, values_of
-from runs.lookups import find_run_ids, visible_runs
+from runs.lookups import find_run_ids, visible_run_ids, visible_runs
 from runs.metrics.stored import series_of
 from runs.models import Run, RunParameter
 from runs.parameters import as_text
@@ -49,14 +49,14 @@ class Comparison:
     has_more_metrics: bool
 
 
-def find_compared(user: User, run_ids: Sequence[str]) -> list[Run]:
+def find_compared(user: User, run_ids: Sequence[str], *, skip_missing: bool = False) -> list[Run]:
     """In the order given, without repeats."""
     if (count := len(set(run_ids))) > MAX_RUNS:
         message = f"Up to {MAX_RUNS} runs can be compared, and these are {count}."
         raise Refused.because(
             message, field="run", cure="Choose fewer, or sort and filter the table of runs."
         )
-    ids = find_run_ids(user, run_ids)
+    ids = (visible_run_ids if skip_missing else find_run_ids)(user, run_ids)
     runs = visible_runs(user).select_related("version__snapshot")
     found = runs.defer("version__spec_json", "version__snapshot__manifest", "template__description").in_bulk(
         ids

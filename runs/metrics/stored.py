@@ -38,6 +38,7 @@ class Piece:
 class Stored:
     run_id: str
     key: str
+    origin: str
     pieces: list[Piece]  # in the order in which they were stored
 
     @cached_property
@@ -82,7 +83,7 @@ def series_of(run_ids: Iterable[str], *, system: bool) -> QuerySet[Series]:
 def stored_series(run_ids: Sequence[str], keys: Sequence[str], *, system: bool = False) -> list[Stored]:
     """Those that have a point, by run and then by key, with as many queries for 100 runs as for one."""
 
-    def read(ids: Collection[str], unfolded: Collection[str]) -> dict[str, dict[str, list[Piece]]]:
+    def read(ids: Collection[str], unfolded: Collection[str]) -> dict[str, dict[str, Stored]]:
         found = (_system_series if system else _metric_series)(ids, keys)
         pieces = _folded([row[0] for row in found])
         tails: dict[str, dict[str, int]] = defaultdict(dict)
@@ -95,18 +96,14 @@ def stored_series(run_ids: Sequence[str], keys: Sequence[str], *, system: bool =
                 pieces[tails[run_id][name]].append(
                     Piece(attempt, replica_id, len(points), *steps, points=points)
                 )
-        by_run: dict[str, dict[str, list[Piece]]] = {run_id: {} for run_id in ids}
-        for pk, run_id, _, key in found:
-            by_run[run_id][key] = pieces[pk]
+        by_run: dict[str, dict[str, Stored]] = {run_id: {} for run_id in ids}
+        for pk, run_id, origin, key in found:
+            if pieces[pk]:
+                by_run[run_id][key] = Stored(run_id, key, origin, pieces[pk])
         return by_run
 
     by_run = between_folds(run_ids, read)
-    return [
-        Stored(run_id, key, pieces)
-        for run_id in run_ids
-        for key in keys
-        if (pieces := by_run.get(run_id, {}).get(key))
-    ]
+    return [stored for run_id in run_ids for key in keys if (stored := by_run.get(run_id, {}).get(key))]
 
 
 def between_folds(

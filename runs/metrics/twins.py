@@ -9,22 +9,28 @@ _WORDS = re.compile(r"[^\W_]+")
 _SYNONYMS = {
     **dict.fromkeys(("eval", "valid", "validation"), "val"),
     "acc": "accuracy",
-    "lr": "learningrate",
+    "lr": "learning rate",
 }
 _FILLERS = ("train", "training", "epoch")  # as in Trainer's train/loss and Keras's epoch_loss
+_SPLITS = frozenset(("val", "test"))
 
 
 def shown(series: Sequence[tuple[str, str]]) -> list[bool]:
-    """For each origin and key of a run: has no more trusted origin the same quantity?
+    """For each origin and key of a run: has no more trusted origin the same quantity?"""
+    ranked = [(ORIGINS.index(origin), _words(key)) for origin, key in series]
+    best = {"".join(words): rank for rank, words in sorted(ranked, reverse=True)}
+    trusted = {frozenset(words) for rank, words in ranked if ORIGINS[rank] != LOG}
+    return [
+        rank == best["".join(words)] and not (ORIGINS[rank] == LOG and _shortens(frozenset(words), trusted))
+        for rank, words in ranked
+    ]
 
-    Guesses from the log go by any name, so they all give way as soon as there is another origin.
-    """
-    ranked = [(ORIGINS.index(origin), _quantity(key)) for origin, key in series]
-    best = {quantity: rank for rank, quantity in sorted(ranked, reverse=True)}
-    only_guesses = all(origin == LOG for origin, _ in series)
-    return [only_guesses or (rank == best[quantity] and ORIGINS[rank] != LOG) for rank, quantity in ranked]
+
+def _shortens(guess: frozenset[str], names: set[frozenset[str]]) -> bool:
+    """A log line has little room: its `loss` is the `train/total_loss` of a file, but not the `val/loss`."""
+    return any(guess <= name and _SPLITS.isdisjoint(name - guess) for name in names)
 
 
-def _quantity(key: str) -> str:
-    words = [_SYNONYMS.get(word, word) for word in _WORDS.findall(key.casefold())]
-    return "".join([word for word in words if word not in _FILLERS] or words[-1:] or [key])
+def _words(key: str) -> list[str]:
+    words = [part for word in _WORDS.findall(key.casefold()) for part in _SYNONYMS.get(word, word).split()]
+    return [word for word in words if word not in _FILLERS] or words[-1:] or [key]

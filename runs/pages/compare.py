@@ -24,12 +24,14 @@ _TABS = {
 @require_safe
 @in_project
 def compare(request: HttpRequest, project: Project) -> HttpResponse:
-    runs = find_compared(user_of(request), request.GET.getlist("run"))
+    asked = request.GET.getlist("run")
+    runs = find_compared(user_of(request), asked, skip_missing=True)
     tab = next((name for name in _TABS if name == request.GET.get("tab")), "metrics")
     context = {
         "project": project,
         "section": "runs",
         "runs": runs,
+        "missing": sorted(set(asked) - {run.pk for run in runs}),
         "hidden": request.GET.getlist("hide"),
         "tabs": _TABS,
         "tab": tab,

@@ -118,6 +118,20 @@ def test_ticks_outlast_updates_and_other_pages_and_lead_to_live_overlays(page, s
     expect(page.locator("#legend .state")).to_have_text(["Succeeded", "Stopped", "Succeeded"])
 
 
+def test_a_ticked_run_that_is_deleted_is_left_out_and_unticked(page, server, sweep):
+    doomed = server.wait(server.launch("true", name="doomed"), "succeeded")
+    page.goto(f"{server.url}/p/{server.project}/runs")
+    for run in (*sweep[:2], doomed):
+        tick_of(page, run).check()
+    server.call("DELETE", f"/runs/{doomed['id']}")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_role("heading", name="Compare 2 runs")).to_be_visible()
+    expect(page.get_by_text("1 of the chosen runs is left out")).to_be_visible()
+    page.wait_for_load_state()
+    page.go_back()
+    expect(page.locator("#ticked")).to_contain_text("2 ticked")
+
+
 def test_differences_follow_the_runs_shown_and_the_code_any_pair(page, server, sweep):
     open_compare(page, server, sweep, "differences")
     names = page.locator("#differences [scope=row]")

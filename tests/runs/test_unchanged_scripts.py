@@ -25,3 +25,12 @@ def test_event_file_takes_the_place_of_the_guesses(server):
     server.wait(run_id, "succeeded")
     assert [each["key"] for each in server.get(f"/runs/{run_id}/metrics")["results"]] == ["train/loss"]
     assert server.series(run_id, "train/loss")["step"] == [7]
+
+
+@pytest.mark.services
+def test_calls_without_a_step_count_on_after_a_restart(server):
+    code = "import os, runyard; [runyard.log({'loss': int(os.environ['RUNYARD_ATTEMPT'])}) for _ in 'ab']"
+    run_id = server.launch(f'python -c "{code}"; [ $RUNYARD_ATTEMPT = 2 ]', max_restarts=1)
+    server.wait(run_id, "succeeded")
+    series = server.series(run_id, "loss")
+    assert (series["step"], series["value"]) == ([0, 1, 2, 3], [1, 1, 2, 2])

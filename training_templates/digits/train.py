@@ -57,6 +57,7 @@ def main(config: Config) -> None:
             model.partial_fit(distort(train_images, config.noise, rng), train_labels, classes=range(10))
             step += 1
             runyard.log({"train/loss": model.loss_}, step=step)
+            runyard.progress(step, config.epochs * COPIES_PER_EPOCH)
 
         probabilities = model.predict_proba(test_images)
         loss = log_loss(test_labels, probabilities)

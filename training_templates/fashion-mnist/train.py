@@ -114,6 +114,7 @@ def main(config: Config) -> None:
             scaler.update()
             schedule.step()
             step += 1
+            runyard.progress(step, config.epochs * steps_per_epoch)
             if step % LOG_EVERY == 0:
                 runyard.log({"train/loss": loss.item()}, step=step)
                 done = step / steps_per_epoch - (epoch - 1)

@@ -73,6 +73,7 @@ def train(config: Config) -> nn.Module:
             metrics["test/accuracy"] = mean_over_processes(right.float().mean())
         if dist.get_rank() == 0:
             runyard.log(metrics, step=step)
+            runyard.progress(step, config.steps)
             if "test/accuracy" in metrics:
                 print(f"step {step}  test accuracy {metrics['test/accuracy']:.2%}")
     return model.module

@@ -21,7 +21,7 @@ from runyard.agent.reporter import Reporter, clean_message
 from runyard.agent.sources.finder import is_event_file
 from runyard.agent.sources.watcher import Watcher
 from runyard.agent.wire import PROTOCOL
-from runyard.records import SAMPLES_VARIABLE, SPOOL_VARIABLE
+from runyard.records import FIRST_STEP_VARIABLE, SAMPLES_VARIABLE, SPOOL_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -151,6 +151,7 @@ class Replica:
             **assignment["secrets"],
             SPOOL_VARIABLE: self._reporter.points_folder,
             SAMPLES_VARIABLE: self._samples,
+            FIRST_STEP_VARIABLE: str(assignment.get("sources", {}).get("next_sdk_step", 0)),
         }
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), SDK_PATH)))
         return environment

@@ -93,9 +93,10 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
         ("Time", [_time_taken(run)] if run["started_at"] else []),
         ("Cost", [] if run["cost"] is None else [_cost(run)]),
         ("Parameters", parameter_lines(run["parameters"])),
+        ("Logged", parameter_lines(run["logged_parameters"])),
         *(
             (f"Attempt {attempt['number']}", [_replica_line(replica) for replica in attempt["replicas"]])
-            for attempt in run["attempts"]
+            for attempt in (run["attempts"] if run["version"] else ())
         ),
         ("Page", [run["url"]]),
     ]
@@ -152,4 +153,4 @@ def _time_taken(run: Json) -> str:
 def _replica_line(replica: Json) -> str:
     status = replica["phase"] if replica["exit_code"] is None else f"exit code {replica['exit_code']}"
     cards = f", GPU {', '.join(map(str, replica['cards']))}" if replica["cards"] else ""
-    return f"{replica['name']} on {replica['node']}{cards}: {status}"
+    return f"{replica['name']} on {replica['node']}{cards}: {status or 'starting'}"

@@ -19,7 +19,8 @@ function timeTicks([first, last], most, { perSecond = 1, shift = 0 }, text) {
   return labelled(tickvals, (position) => text(position, seconds));
 }
 
-// `of` gives the positions of some points. `leastSpan` is how far one can zoom in.
+// `of` gives the positions of some points. `leastSpan` is how far one can zoom in,
+// and `aloneSpan` how much is shown beside a single point.
 const AXES = {
   step: {
     name: "step",
@@ -36,6 +37,7 @@ const AXES = {
   elapsed: {
     name: "elapsed time",
     leastSpan: 0.004,
+    aloneSpan: 5,
     of: (points, start) => points.time.map((time) => (time - start) / 1000),
     text: (seconds) => durationText(seconds),
     ticks: (range, most, isLog) => (isLog ? valueTicks(range, "s", true, most + 2) : timeTicks(range, most, {}, durationText)),
@@ -43,6 +45,7 @@ const AXES = {
   clock: {
     name: "clock time",
     leastSpan: 4,
+    aloneSpan: 5000,
     of: (points) => points.time,
     text: (time) => clockText(time, 1, true),
     ticks: (range, most) => {

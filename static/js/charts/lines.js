@@ -202,7 +202,7 @@ export function linesFigure(entries, settings, zoom, width) {
   const axis = axisOf(settings);
   const curves = entries.map((entry) => laidOut(entry, axis, settings));
   const strokes = curves.flatMap(strokesOf);
-  const xRange = zoom ?? padded(extent(strokes.map(({ x }) => x)) ?? [1, 1], axis.isLog, 0.025, axis.leastSpan);
+  const xRange = zoom ?? padded(extent(strokes.map(({ x }) => x)) ?? [1, 1], axis.isLog, 0.025, axis.aloneSpan ?? axis.leastSpan);
   const y = rangeOfY(strokes, zoom, settings);
   const ticks = Math.max(3, Math.floor(width / TICK_WIDTH));
   return {

@@ -232,7 +232,7 @@ export class Panel {
 
   #showHeader(entries, { kind, unit }) {
     const board = this.#board;
-    const origins = new Set(entries.map(({ curve }) => board.summaryOf(curve.run.id, curve.key)?.origin));
+    const origins = new Set(entries.map(({ curve }) => curve.series?.origin ?? board.summaryOf(curve.run.id, curve.key)?.origin));
     const named = [...origins].filter((origin) => origin in ORIGINS).map((origin) => ORIGINS[origin]);
     const [textContent, title] = [0, 1].map((column) => named.map((words) => words[column]).join(", "));
     Object.assign(this.#part("origin"), { textContent, title, hidden: !named.length });

@@ -1,6 +1,7 @@
 // The Runs page: choosing columns, and ticking runs to compare.
 
 import { picker, searchAsTyped } from "./picker.js";
+import { loadTicks, saveTicks } from "./ticks.js";
 
 const tools = document.getElementById("run-tools").dataset;
 
@@ -47,15 +48,14 @@ filterOn.closest("details").addEventListener("toggle", ({ target: menu }) => {
   if (menu.open && !menu.querySelector("[aria-invalid]")) filterOn.focus();
 });
 
-// Ticks. They belong to the tab, so they outlast paging, sorting and a visit to a run.
+// Ticks
 
-const TICKS_KEY = `runyard.ticked.${tools.project}`;
-const ticked = new Set(JSON.parse(sessionStorage.getItem(TICKS_KEY)));
+let ticked = loadTicks(tools.project);
 const [count, clear, compare] = document.getElementById("ticked").children;
 const boxes = () => [...document.querySelectorAll("#runs [name=run]")];
 
 function showTicks() {
-  sessionStorage.setItem(TICKS_KEY, JSON.stringify([...ticked]));
+  saveTicks(tools.project, ticked);
   for (const box of boxes()) box.checked = ticked.has(box.value);
   const all = document.getElementById("tick-page");
   if (all) {
@@ -102,5 +102,8 @@ document.addEventListener("htmx:afterSwap", () => {
   if (scroller().scrollLeft !== scrolled) scroller().scrollLeft = scrolled;
   showTicks();
 });
-addEventListener("pageshow", showTicks);
+addEventListener("pageshow", () => {
+  ticked = loadTicks(tools.project);
+  showTicks();
+});
 showTicks();

@@ -248,7 +248,8 @@ export class LogView {
       this.#expired < this.#length ? `Lines 1 to ${this.#expired.toLocaleString("en")} have expired.` : "The log has expired.";
     const hasLines = this.lines.hasChildNodes() || this.live.hasChildNodes();
     this.nothing.hidden = this.#cursor === null || hasLines || !this.expired.hidden;
-    this.nothing.textContent = this.#ended ? "Nothing was printed." : "Nothing has been printed yet.";
+    if ("external" in this.root.dataset) this.nothing.textContent = "This run was launched elsewhere, so what it prints is not kept.";
+    else this.nothing.textContent = this.#ended ? "Nothing was printed." : "Nothing has been printed yet.";
     if (this.#following) this.#scrollTo(this.scroller.scrollHeight);
   }
 }

@@ -25,7 +25,7 @@ def test_patterns_take_the_place_of_guesses_even_if_there_are_none(admitted_run)
 def test_counted_steps_go_on_in_a_later_attempt(admitted_run, report):
     run = admitted_run()
     loss, rate = qualified(LOG, "loss"), qualified(LOG, "rate")
-    report(run, points=[(loss, 6, 0.5), (loss, 7, 0.4), (rate, 2, 1.0)])
-    assert sources(run)[0]["next_steps"] == {}
+    report(run, points=[(loss, 6, 0.5), (loss, 7, 0.4), (rate, 2, 1.0), ("own", 4, 1.0)])
+    assert (sources(run)[0]["next_steps"], sources(run)[0]["next_sdk_step"]) == ({}, 0)
     Attempt.objects.filter(run=run).update(number=2)
-    assert sources(run)[0]["next_steps"] == {loss: 8, rate: 3}
+    assert (sources(run)[0]["next_steps"], sources(run)[0]["next_sdk_step"]) == ({loss: 8, rate: 3}, 5)

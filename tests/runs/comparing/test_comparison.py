@@ -102,6 +102,12 @@ def test_another_tenants_run_is_not_found_among_ones_own(with_code, tracked, oth
     assert client.get(f"/api/v1/runs/{own.pk}/diff", {"run": foreign.pk}).status_code == 404
 
 
+def test_page_leaves_out_a_foreign_run_as_it_does_a_deleted_one(tracked, other_project, browser_of, viewer):
+    own, foreign = tracked({"loss": 1}), tracked({"loss": 1}, project=other_project)
+    page = browser_of(viewer).get(COMPARE, {"run": [own.pk, foreign.pk, "gone"]})
+    assert page.context["runs"] == [own] and "2 of the chosen runs are left out" in page.text
+
+
 def test_a_hundred_runs_take_the_queries_of_two_and_more_are_refused(
     tracked, with_code, compared, client, browser_of, viewer
 ):

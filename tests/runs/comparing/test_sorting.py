@@ -187,3 +187,10 @@ def test_a_row_says_what_the_run_itself_does(tracked, admitted_run, rows, store,
     for row in listed:
         whole = RunSerializer(Run.objects.get(pk=row["id"])).data
         assert row == {**whole, "values": {}}
+
+
+def test_without_columns_rows_have_the_values_that_were_filtered_on(tracked, rows):
+    tracked({"recall@k=5": 0.5, "loss": 2})
+    where = ["metric:recall@k=5>0", "metric:recall@k=5<1"]
+    assert [row["values"] for row in rows(where=where)] == [{"metric:recall@k=5": 0.5}]
+    assert [row["values"] for row in rows(where=where, column="metric:loss")] == [{"metric:loss": 2}]

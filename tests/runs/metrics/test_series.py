@@ -1,4 +1,5 @@
 import csv
+import gzip
 import math
 
 import pytest
@@ -182,3 +183,10 @@ def test_many_series_come_at_once_up_to_a_limit(api, viewer, run, admitted_run, 
     found = [(each["run"], each["key"], each["value"]) for each in ask().json()["results"]]
     assert found == [(other.pk, "b", [3]), (run.pk, "b", [2]), (run.pk, "a", [1])]
     assert (ask(points=10**6).status_code, ask(run=[run.pk, "unknown"]).status_code) == (400, 404)
+
+
+def test_a_long_list_of_keys_travels_compressed(api, viewer, run, report):
+    report(run, points=[(f"layer{n}/norm", 1, n) for n in range(300)])
+    address = f"/api/v1/runs/{run.pk}/metrics"
+    plain, packed = (api(viewer).get(address, headers={"Accept-Encoding": each}) for each in ("", "gzip"))
+    assert gzip.decompress(packed.content) == plain.content and len(packed.content) < len(plain.content) / 5

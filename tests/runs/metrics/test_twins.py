@@ -22,14 +22,39 @@ def test_a_quantity_is_shown_once_from_its_most_trusted_origin(api, viewer, run,
         assert shown(api, viewer, run) == {
             **dict.fromkeys(TRAINER["mlflow"], "mlflow"),
             "weights/spread": "tensorboard",
+            "learning_rate": "log",
         }
         assert series("loss")["value"] == [len("mlflow")]
         fold_run(run.pk)
 
 
-def test_guesses_stand_until_there_is_anything_better_but_a_jobs_patterns_stay(api, viewer, run, report):
-    report(run, points=[("log\tguess", 1, 1), ("system\tworker-0/cpu", 1, 1)])
-    assert shown(api, viewer, run) == {"guess": "log"}
-    report(run, points=[("pattern\tspeed", 1, 1), ("pattern\tval_acc", 1, 1), ("validation/accuracy", 1, 1)])
-    assert shown(api, viewer, run) == {"speed": "pattern", "validation/accuracy": "sdk"}
+def test_a_pattern_gives_way_only_to_its_own_quantity(api, viewer, run, report):
+    report(run, points=[("pattern\tspeed", 1, 1), ("pattern\tval_acc", 1, 1), ("system\tworker-0/cpu", 1, 1)])
+    report(run, points=[("validation/accuracy", 1, 1), ("reading/speed", 1, 1)])
+    assert shown(api, viewer, run) == {
+        "speed": "pattern",
+        "validation/accuracy": "sdk",
+        "reading/speed": "sdk",
+    }
     assert shown(api, viewer, run, system=True) == {"worker-0/cpu": "system"}
+
+
+@pytest.mark.parametrize(
+    ("guess", "logged", "is_shown"),
+    [
+        ("loss", "lr", True),
+        ("loss", "val/loss", True),
+        ("loss", "test/loss", True),
+        ("val_loss", "loss", True),
+        ("loss", "Loss/train", False),
+        ("loss", "train/total_loss", False),
+        ("val_acc", "validation/top1_accuracy", False),
+        ("lr", "optimizer/learning_rate", False),
+    ],
+)
+def test_a_guess_gives_way_to_a_fuller_name_of_its_quantity(
+    api, viewer, run, report, guess, logged, is_shown
+):
+    report(run, points=[(f"log\t{guess}", 1, 1)])
+    report(run, points=[(logged, 1, 1)])
+    assert shown(api, viewer, run) == {logged: "sdk", **({guess: "log"} if is_shown else {})}

@@ -169,6 +169,11 @@ def test_a_changed_parameter_keeps_its_first_value_with_a_warning(job, run):
     assert ["parameter lr" in event.message for event in run.events.filter(kind="warning")] == [True]
 
 
+def test_logged_parameters_are_in_the_runs_own_api(job, run, api, viewer):
+    job.log(run.pk, params=pairs(lr="1e-3"))
+    assert api(viewer).get(f"/api/v1/runs/{run.pk}").json()["logged_parameters"] == {"lr": "1e-3"}
+
+
 def test_replicas_share_their_artifacts(admitted_run, job_of):
     run = admitted_run(nodes=2)
     job_of(run, 1).put(run.pk, "plots/a.txt", b"from 1")
