@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 
 import pytest
 
@@ -29,16 +30,21 @@ def browser(browser_of, instance_admin):
 
 @pytest.fixture(scope="module")
 def closed_kubeconfig():
-    with socket.socket() as unused:
+    others = set(threading.enumerate())
+    with socket.socket() as unused, pytest.MonkeyPatch.context() as patch:
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         yield PASTED.replace("lab.example.com:6443", address).replace(AUTHORITY, "")
+        # The watches would go on trying this port during later tests.
+        patch.setattr("compute.backends.kubernetes.mirror.IDLE_SECONDS", 0)
+        for thread in set(threading.enumerate()) - others:
+            if thread.name.startswith("watch "):
+                thread.join()
 
 
 @pytest.fixture
-def lab(db, closed_kubeconfig, monkeypatch):
+def lab(db, closed_kubeconfig):
     """It answered once, and no longer does."""
-    monkeypatch.setattr("compute.backends.kubernetes.mirror.IDLE_SECONDS", 30)
     stored = encrypt(self_contained(closed_kubeconfig))
     return Cluster.objects.create(name="lab", kind="kubernetes", region="Oslo", kubeconfig_ciphertext=stored)
 

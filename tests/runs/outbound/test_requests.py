@@ -30,15 +30,16 @@ def allowed():
 
 @pytest.fixture
 def resolving(monkeypatch):
-    """`resolving(first, second, …)` are the addresses that each look-up of any name finds."""
+    """`resolving(first, second, …)` are the addresses that each look-up of a .test name finds."""
+    remaining, real = [], socket.getaddrinfo
 
-    def install(*answers):
-        remaining = list(answers)
-        monkeypatch.setattr(
-            socket, "getaddrinfo", lambda *_, **__: [(2, 1, 6, "", (each, 0)) for each in remaining.pop(0)]
-        )
+    def look_up(host, *arguments, **options):
+        if not host.endswith(".test"):
+            return real(host, *arguments, **options)
+        return [(2, 1, 6, "", (each, 0)) for each in remaining.pop(0)]
 
-    return install
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    return lambda *answers: remaining.extend(answers)
 
 
 @pytest.mark.parametrize(
