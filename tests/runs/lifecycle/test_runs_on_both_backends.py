@@ -167,12 +167,16 @@ def test_preempted_run_checkpoints_and_resumes_after_the_newcomer(runner):
         echo training; sleep 600 & wait
     """
     soft = runner.launch(command, preemptible=True, min_slice="0s", **everything)
-    eventually(lambda: runner.log(soft).count("training") == largest["nodes"])
+
+    def replicas_that_said(word):
+        return sum(line.endswith(word) for line in runner.log(soft))
+
+    eventually(lambda: replicas_that_said("training") == largest["nodes"])
     urgent = runner.wait(runner.launch("true", priority="high", **everything), "succeeded")
     resumed = runner.wait(soft, "succeeded")
     assert [attempt["outcome"] for attempt in resumed["attempts"]] == ["preempted", "succeeded"]
     assert resumed["attempts"][1]["created_at"] >= urgent["attempts"][0]["ended_at"]
-    assert runner.log(soft).count("resumed") == largest["nodes"]
+    assert replicas_that_said("resumed") == largest["nodes"]
 
 
 def test_run_records_its_packages_and_on_a_cluster_its_images_digest(runner):
