@@ -16,7 +16,7 @@ test: .venv/.dev
 test-services: .venv/.dev
 	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m stack $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m "not stack" $(ARGS)
+		$(PYTEST) -m "(services or database) and not stack" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,7 +1,5 @@
 """Listing the templates that ship with the server."""
 
-from pathlib import Path
-
 from django.conf import settings
 
 from accounts.models import BUILTIN_ORGANIZATION_ID, Organization, Project
@@ -16,9 +14,8 @@ PUBLISHER = "Runyard"
 
 def list_builtin_templates() -> None:
     """After an upgrade, a changed folder becomes a new version. Runs keep the one that they used."""
-    project = store_project("templates")
     for listing in sorted(settings.TRAINING_TEMPLATES.glob(f"*/{LISTING}")):
-        _list_folder(project, listing.parent)
+        list_builtin_template(listing.parent.name)
 
 
 def store_project(slug: str) -> Project:
@@ -30,7 +27,9 @@ def store_project(slug: str) -> Project:
     return organization.projects.get_or_create(slug=slug, defaults={"name": slug.capitalize()})[0]
 
 
-def _list_folder(project: Project, folder: Path) -> None:
+def list_builtin_template(slug: str) -> None:
+    project, folder = store_project("templates"), settings.TRAINING_TEMPLATES / slug
+
     def text(name: str) -> str:
         return (folder / name).read_text(encoding="utf-8")
 
@@ -44,7 +43,7 @@ def _list_folder(project: Project, folder: Path) -> None:
     listing = load_yaml(text(LISTING), LISTING)
     assert isinstance(listing, dict)
     template, _ = Template.objects.update_or_create(
-        slug=folder.name,
+        slug=slug,
         defaults={**listing, "version": version, "description": text("README.md"), "publisher": PUBLISHER},
     )
     template.versions.add(version)

@@ -19,6 +19,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         on_cluster = "cluster" in item.fixturenames or "kubernetes" in item.name
         item.add_marker(pytest.mark.xdist_group("cluster" if on_cluster else item.path.stem))
+        if _depends_on_the_database(item):
+            item.add_marker(pytest.mark.database)
+
+
+def _depends_on_the_database(item):
+    """The client's tests start servers too, but others cover what those servers do."""
+    in_process = {"db", "transactional_db"} & {*item.fixturenames} or item.get_closest_marker("django_db")
+    return in_process or ("environment_cache" in item.fixturenames and "/client/" not in item.nodeid)
 
 
 def _new_user(name, organization, role, **fields):

@@ -30,6 +30,7 @@ def offline(new_server, wheels):
     return new_server(env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels)})
 
 
+@pytest.mark.services
 def test_packages_are_installed_once_and_a_run_cannot_change_them(offline, wheels):
     write_wheel(wheels, "greeter", "1.0")
     write_wheel(wheels, "greeter", "2.0")
@@ -45,6 +46,7 @@ def test_packages_are_installed_once_and_a_run_cannot_change_them(offline, wheel
     assert offline.succeed("greeter", **job) == ["greeter 1.0"]
 
 
+@pytest.mark.services
 def test_package_that_does_not_exist_is_named_and_is_tried_afresh_next_time(offline, wheels):
     run = offline.wait(offline.launch("latecomer", pip=["latecomer==1.0"]))
     assert run["failure"]["cause"] == "setup"

@@ -5,12 +5,13 @@ were refused for who they are and not for a slip in the request.
 """
 
 import json
+from functools import cache
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
 from django.apps import apps
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
@@ -19,6 +20,7 @@ from accounts.actions.tokens import create_token
 from accounts.errors import Problem
 from accounts.models import Organization, Role
 from compute.models import Cluster, CustomEnvironment, HostFolder
+from jobstore.builtin import list_builtin_template
 from jobstore.models import Job, Template
 from runs.agent_api.tokens import token_for
 from runs.outputs import record_outputs
@@ -65,7 +67,7 @@ class World:
     def __init__(self, request):
         self.fixture = fixture = request.getfixturevalue
         project, admin, client = fixture("project"), fixture("admin"), fixture("api")(fixture("member"))
-        fixture("store")
+        list_builtin_template("digits")
         Template.objects.filter(slug="digits").update(audience=project.organization, title="classified")
         client.put("/api/v1/secrets/classified", {"value": "classified"})
         client.put(f"/api/v1/uploads/{SHA256}", CONTENT, content_type="application/octet-stream")
@@ -167,18 +169,29 @@ def send(client, method, address, body):
     return client.generic(method, address, urlencode(body), "application/x-www-form-urlencoded")
 
 
+@cache
+def queries_for_everything():
+    """Compiled once, which takes far longer than running them. They leave out that someone called."""
+    queries = {}
+    for model in apps.get_models(include_auto_created=True):
+        fields = [field.attname for field in model._meta.concrete_fields if field.name != "last_used_at"]
+        if model.__name__ != "Session":
+            queries[model.__name__] = model.objects.order_by("pk").values(*fields).query.sql_with_params()
+    return queries
+
+
 def stored():
-    """Every row, but for those that record only that someone called."""
-    models = (model for model in apps.get_models(include_auto_created=True) if model.__name__ != "Session")
-    return {
-        model.__name__: [{**row, "last_used_at": None} for row in model.objects.order_by("pk").values()]
-        for model in models
-    }
+    rows = {}
+    with connection.cursor() as cursor:
+        for name, query in queries_for_everything().items():
+            cursor.execute(*query)
+            rows[name] = cursor.fetchall()
+    return rows
 
 
 def assert_refused(clients, method, address, body, statuses):
+    before = stored()
     for client in clients:
-        before = stored()
         response = send(client, method, address, body)
         assert response.status_code in statuses, (address, response.status_code)
         assert stored() == before

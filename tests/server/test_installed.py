@@ -34,14 +34,21 @@ def repository(tmp_path):
     return copy
 
 
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """Of one virtualenv for both sources, so that the dependencies are installed once."""
+    venv = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", venv)
+    return venv / "bin"
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_server_runs_a_job_and_styles_its_pages(source, repository, tmp_path, new_server):
+def test_installed_server_runs_a_job_and_styles_its_pages(source, repository, programs, tmp_path, new_server):
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", repository)
         (requirement,) = (tmp_path / "dist").glob("*.whl")
-    programs = tmp_path / "venv/bin"
-    run(sys.executable, "-m", "venv", programs.parent)
+    run(programs / "pip", "uninstall", "--yes", "runyard-server")
     run(programs / "pip", "install", "--no-compile", "-c", CHECKOUT / "requirements.txt", requirement)
     shutil.rmtree(repository)
 

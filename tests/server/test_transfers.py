@@ -50,6 +50,7 @@ manage.main()
     return new_server(program=program)
 
 
+@pytest.mark.services
 def test_stalled_clients_hold_up_neither_calls_nor_runs(new_server, tmp_path, stall):
     server = server_with_patience(new_server, tmp_path, 3600)
     run = server.launch(LARGE_OUTPUT)
@@ -64,6 +65,7 @@ def test_stalled_clients_hold_up_neither_calls_nor_runs(new_server, tmp_path, st
     server.wait(server.post("/runs", job=job, files=files)["id"], "succeeded")
 
 
+@pytest.mark.services
 def test_stalled_transfers_outnumber_the_database_connections_and_hold_none(new_server, tmp_path, stall):
     server = server_with_patience(new_server, tmp_path, 3600)
     finished, live = server.launch(LARGE_OUTPUT), server.launch(SHOW_TOKEN)
@@ -77,6 +79,7 @@ def test_stalled_transfers_outnumber_the_database_connections_and_hold_none(new_
     assert server.run(live)["state"] == "running"
 
 
+@pytest.mark.services
 def test_transfer_that_moves_nothing_is_ended_and_frees_its_thread(new_server, tmp_path, stall):
     server = server_with_patience(new_server, tmp_path, 1)
     run = server.launch(LARGE_OUTPUT)

@@ -4,8 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from compute.actions import create_local_group
-from jobstore.builtin import list_builtin_templates
-from jobstore.models import Template
+from jobstore.builtin import list_builtin_template
 from tests.support.server import Server
 
 
@@ -43,8 +42,8 @@ def new_server(tmp_path, environment_cache):
 @pytest.fixture
 def store(db):
     """Two of the built-in templates, for tests in this process that need not change when more are added."""
-    list_builtin_templates()
-    Template.objects.exclude(slug__in=["digits", "fashion-mnist"]).delete()
+    list_builtin_template("digits")
+    list_builtin_template("fashion-mnist")
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ function search(options) {
   clearTimeout(typing);
   const { q, match_case } = filled(searchForm);
   searched = q;
-  keepInAddress({ q, match_case, errors: errors && "true" });
+  keepInAddress({ q, match_case: q && match_case, errors: errors && "true" });
   view.mark(patternFor(q, match_case));
   matches.start(q || errors ? { ...filled(searchForm), ...filled(filterForm), errors } : null, options);
 }

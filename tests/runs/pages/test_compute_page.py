@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Membership, Project, Role, User
 from compute.backends.base import Unreachable
@@ -258,10 +257,11 @@ def test_queries_do_not_grow_with_nodes_runs_or_queue(lab, details, api, viewer,
         lab.nodes = [node(f"n{index}", cards=2) for index in range(size)]
         for user in (member, outsider) * (size + 1):
             lab.launch(user, "run", gpus=1)
-        with CaptureQueriesContext(connection) as captured:
+        statements = []
+        with connection.execute_wrapper(lambda go, sql, *rest: statements.append(sql) or go(sql, *rest)):
             assert "run #1" in words(details())
             for route in ("gpus", "nodes", "holders", "queue"):
                 assert client.get(f"{API}/{route}").json()["results"]
-        return sum(query["sql"].startswith("SELECT") for query in captured)
+        return sum("SELECT" in each for each in statements)
 
     assert queries(1) == queries(6)
