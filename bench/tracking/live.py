@@ -32,8 +32,9 @@ def live(ours: Runyard, seconds: int, database_process: int | None) -> None:
         for each, b in zip(processes, before, strict=True)
     ]
     print(f"  {RUNS} live runs for {seconds} s: {sum(cores):.2f} cores (aim 1), {cores[0]:.2f} in the server")
-    thirds = [np.percentile(part, 99) for part in np.array_split(lateness, 3)]
+    thirds = [np.percentile(part, 99) for part in np.array_split(lateness[:-RUNS], 3)]
     print(f"    From due to committed, p99 by thirds: {', '.join(f'{each:.2f}' for each in thirds)} s")
+    print(f"    The slowest: {max(lateness[:-RUNS]):.1f} s; {max(lateness[-RUNS:]):.1f} s as all end at once")
     print(
         f"    Unfolded points, in thousands, at even times: {', '.join(f'{n // 1000:,}' for n in backlogs)}"
     )

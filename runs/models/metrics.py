@@ -11,11 +11,15 @@ from runyard.records import SDK
 class MetricBatch(models.Model):
     """Points as runs.metrics.packing keeps them, until they are folded into series."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False)
     replica = models.ForeignKey(Replica, models.CASCADE, related_name="+")
     attempt = models.PositiveSmallIntegerField()
     name_lines = models.TextField()  # qualified keys, a line end on both sides of each so that SQL finds one
     columns = models.BinaryField()
+
+    class Meta:
+        # Without the id, PostgreSQL finds a run's latest batch by walking back through every run's.
+        indexes = [models.Index(fields=["run", "id"], name="batches_in_order")]
 
 
 class Series(models.Model):
