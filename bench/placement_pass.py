@@ -6,6 +6,7 @@ The folder gives only shapes. Each run is dealt one of 20 projects, and a priori
 and a third are preemptible. Half of the projects have a quota.
 """
 
+import gc
 import random
 import statistics
 import sys
@@ -56,6 +57,7 @@ def show_pure(title: str, snapshot: Snapshot) -> None:
 
 
 def main(folder: Path) -> None:
+    gc.set_threshold(50_000)  # as the server does
     nodes, arrivals = read(folder)
     requests, now = [request for _, request in arrivals], time.time()
     part = sum(len(node.cards) for node in nodes) * WHOLE // PROJECTS

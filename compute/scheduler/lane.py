@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from compute.scheduler.placement import Room, is_model
@@ -28,7 +29,12 @@ class Hold(NamedTuple):
         return (inf, self.since) if self.until == inf else (self.until, self.priority, -self.since)
 
     def by(self, time: float) -> "Hold":
-        return self._replace(until=time) if time < self.until else self
+        return Hold(time, *self[1:]) if time < self.until else self
+
+
+_ORDER = attrgetter("order")
+# The best sorts first: time, weight, whether the run has a replica there already, the lane's row, the step.
+Offer = tuple[float, float, bool, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +57,15 @@ class Lane:
         self._owners = {hold.owner for hold in self.holds}
         self._rooms: list[Room] = []
         self._ladders: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
+        self._asked: Request | None = None
+        self._answer: tuple[float, float, int] | None = None
         self._hastened: dict[Hastening, Lane] = {}
 
     @property
     def rooms(self) -> list[Room]:
         """After no hold has ended, after one, and so on."""
         if not self._rooms:
-            self.holds.sort(key=lambda hold: hold.order)
+            self.holds.sort(key=_ORDER)
             self._rooms = [Room.of(self.node)]
             for hold in reversed(self.holds):
                 self._rooms.append(self._with(self._rooms[-1], hold))
@@ -77,6 +85,14 @@ class Lane:
             if hold.until == time:
                 weight += hold.weight
         return time, weight
+
+    def first_offer(self, request: Request, row: int) -> Offer | None:
+        """The last answer is kept, since planning one preemption asks every node the same several times."""
+        if request is not self._asked:
+            step = self.first_step(request)
+            self._asked = request
+            self._answer = (*self.cost(0, step), step) if step <= len(self.holds) else None
+        return (answer := self._answer) and (answer[0], answer[1], False, row, answer[2])
 
     def first_step_beside(self, request: Request, beside: Sequence[Placement], ended: int) -> int:
         return bisect_left(self.rooms, True, ended + 1, key=lambda room: room.less(beside).takes(request))
@@ -105,13 +121,16 @@ class Lane:
 
     def _climb(self, cards: tuple[int, ...]) -> list[tuple[int, ...]]:
         """What is free after each step. Nothing falls from one to the next."""
-        steps = []
-        for room in self.rooms:
-            free = [room.shares[index] for index in cards]
-            steps.append(
-                (room.slots, room.milli_cpus, room.memory, free.count(WHOLE) * WHOLE, max(free or [0]))
-            )
-        ladders = self._ladders[cards] = list(zip(*steps, strict=True))
+        self.holds.sort(key=_ORDER)
+        steps, room = [], Room.of(self.node)
+        for hold in (None, *reversed(self.holds)):
+            if hold and hold.placement:
+                room.deduct(hold.placement)
+            elif hold:
+                room = self._with(room, hold).less(())
+            free = [*map(room.shares.__getitem__, cards)] or [0]
+            steps.append((room.slots, room.milli_cpus, room.memory, free.count(WHOLE) * WHOLE, max(free)))
+        ladders = self._ladders[cards] = list(zip(*reversed(steps), strict=True))
         return ladders
 
     def needed(self, step: int, requests: Sequence[Request]) -> list[str]:

@@ -1,6 +1,7 @@
 """What is free on each node, and which of its cards a request could have."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -35,9 +36,9 @@ def _words(model: str) -> set[str]:
     return set(re.findall(r"[a-z]+(?=\d{4})|sxm|[^\W_]+", in_gigabytes))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Room:
-    """What is left of one node."""
+    """What is left of one node. Rooms are shared, so `deduct` is only for one that the caller has made."""
 
     node: Node
     milli_cpus: int
@@ -50,17 +51,24 @@ class Room:
         return cls(node, node.milli_cpus, node.memory, node.slots, {card.index: WHOLE for card in node.cards})
 
     def without(self, placement: Placement) -> Self:
-        request = placement.request
-        shares = dict(self.shares)
-        for index in shares.keys() & placement.cards:
-            shares[index] = self._rest(shares[index], self.node.charge(request.card_share))
-        milli_cpus, memory = self.milli_cpus - request.milli_cpus, self.memory - request.memory
-        return type(self)(self.node, max(0, milli_cpus), max(0, memory), self.slots - 1, shares)
+        return self.less((placement,))
 
     def less(self, placements: Iterable[Placement]) -> Self:
+        room = type(self)(self.node, self.milli_cpus, self.memory, self.slots, dict(self.shares))
         for placement in placements:
-            self = self.without(placement)
-        return self
+            room.deduct(placement)
+        return room
+
+    def deduct(self, placement: Placement) -> None:
+        """A pass calls this for every replica several times over, so it calls nothing itself."""
+        request, shares, least = placement.request, self.shares, self.node.least_share
+        for index in placement.cards:
+            if index in shares:
+                rest = shares[index] - (request.milli_gpus if request.milli_gpus > least else least)
+                shares[index] = rest if rest >= least else 0
+        self.milli_cpus = self.milli_cpus - request.milli_cpus if self.milli_cpus > request.milli_cpus else 0
+        self.memory = self.memory - request.memory if self.memory > request.memory else 0
+        self.slots -= 1
 
     def within(self, other: "Room") -> Self:
         """What is free in both."""
@@ -132,8 +140,7 @@ def rooms_left(nodes: Iterable[Node], held: Iterable[Placement]) -> Rooms:
 
 
 def charged(rooms: Rooms, placements: Iterable[Placement]) -> Rooms:
-    left = dict(rooms)
+    by_node = defaultdict(list)
     for placement in placements:
-        if placement.node in left:
-            left[placement.node] = left[placement.node].without(placement)
-    return left
+        by_node[placement.node].append(placement)
+    return rooms | {name: rooms[name].less(own) for name, own in by_node.items() if name in rooms}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
-from compute.scheduler.lane import Hastening, Hold, Lane
+from compute.scheduler.lane import Hastening, Hold, Lane, Offer
 from compute.scheduler.placement import NOTHING, Room, Rooms, charged, empty_rooms
 from compute.scheduler.values import WHOLE, Node, Placement, Request, Running
 
@@ -75,19 +75,18 @@ class Timeline:
         start = -inf
         self.looks += LOOKS_PER_REPLICA * len(requests)
 
-        def offer(row: int, request: Request) -> tuple[float, float, bool, int, int] | None:
-            lane, ended = lanes[row], steps.get(row, 0)
-            if row not in left:
-                step = lane.first_step(request)
-            else:
-                step = (
-                    ended if left[row].takes(request) else lane.first_step_beside(request, placed[row], ended)
-                )
-            return (*lane.cost(ended, step), row in left, row, step) if step <= len(lane.holds) else None
+        def further_offer(row: int, request: Request) -> Offer | None:
+            lane, ended = lanes[row], steps[row]
+            step = ended if left[row].takes(request) else lane.first_step_beside(request, placed[row], ended)
+            return (*lane.cost(ended, step), True, row, step) if step <= len(lane.holds) else None
 
         for request in order:
             self.looks += len(lanes)
-            offers = [found for row in range(len(lanes)) if (found := offer(row, request))]
+            offers = [
+                found
+                for row, lane in enumerate(lanes)
+                if (found := further_offer(row, request) if row in left else lane.first_offer(request, row))
+            ]
             heapq.heapify(offers)
             for _ in range(requests.count(request)):
                 if not offers:
@@ -99,7 +98,7 @@ class Timeline:
                 cards = sorted(room.cards_for(request), key=lane.rooms[0].shares.__getitem__)
                 placed[row].append(Placement(request, lane.node.name, tuple(cards[: request.card_count])))
                 steps[row], left[row] = step, room.without(placed[row][-1])
-                if found := offer(row, request):
+                if found := further_offer(row, request):
                     heapq.heappush(offers, found)
         blockers: list[str] = []
         for row, step in steps.items() if with_blockers else ():
