@@ -17,6 +17,8 @@ from runs.nudges import nudge
 from storage.tasks import sweep_uploads
 
 TIDY_EVERY = timedelta(seconds=30)
+# What still waits is sent again by each sweep. Without a bound, a crowd's sending would crowd out its work.
+NUDGES_A_SWEEP = 64
 
 
 @shared_task
@@ -48,12 +50,14 @@ def keep_up_logs(_: str) -> None:
 def sweep() -> None:
     now = timezone.now()
     unleased = Q(lease=None) | Q(leased_until__lte=now)
-    for run_id in Run.objects.filter(unleased, due_at__lte=now).values_list("pk", flat=True):
+    due = Run.objects.filter(unleased, due_at__lte=now).order_by("due_at")
+    for run_id in due.values_list("pk", flat=True)[:NUDGES_A_SWEEP]:
         nudge("reconcile", run_id)
     waiting = QueueEntry.objects.filter(group__in=ResourceGroup.objects.real())
     for group_id in waiting.values_list("group", flat=True).distinct():
         nudge("admit", group_id)
-    for run_id in Tracking.objects.filter(fold_due_at__lte=now).values_list("pk", flat=True):
+    unfolded = Tracking.objects.filter(fold_due_at__lte=now).order_by("?")  # one that fails stays due
+    for run_id in unfolded.values_list("pk", flat=True)[:NUDGES_A_SWEEP]:
         nudge("fold", run_id)
     if upkeep.is_due():
         nudge("keep_up_logs", "all")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from django.db import DEFAULT_DB_ALIAS, transaction
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, Field, TypeAdapter
@@ -16,7 +16,7 @@ from runs.metrics.packing import Indexes, from_wire
 from runs.metrics.points import Points
 from runs.metrics.tail import append_batch, lock_trackings
 from runs.models import Attempt, Event, Packages, Replica
-from runs.nudges import wake
+from runs.nudges import wake_with_commit
 from runs.rows import insert_rows, update_rows
 from runyard.agent.wire import split_batch
 
@@ -94,7 +94,7 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
     }
     reporting = {batch.replica_id for batch in batches if batch.lines or len(batch.points)} & replicas.keys()
     trackings = lock_trackings({replicas[pk].attempt.run_id for pk in reporting})
-    log_chunks, metric_batches, heard = [], [], {}
+    log_chunks, metric_batches, heard, changed = [], [], {}, {}
 
     def take(batch: Batch) -> Refused | None:
         if not (replica := replicas.get(batch.replica_id)):
@@ -112,8 +112,10 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
             metric_batches.append(row)
         replica.last_batch, replica.live_line = batch.sequence, batch.live_line
         heard[replica.pk] = replica
-        if batch.events:
-            _apply_all(replica, batch.events)
+        for event in batch.events:
+            _apply(replica, event)
+            if isinstance(event, PhaseBegan | Exited):
+                changed[replica.pk] = replica
         return None
 
     refusals = [take(batch) for batch in batches]
@@ -121,6 +123,9 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
     insert_rows(metric_batches)
     update_rows(trackings.values(), ["log_lines", "unfolded_points", "fold_due_at"])
     update_rows(heard.values(), ["last_batch", "live_line"], heard_at=timezone.now())
+    if changed:
+        update_rows(changed.values(), ["phase", "finished_ms", "exit_report"])
+        wake_with_commit({replica.attempt.run_id for replica in changed.values()})
     return refusals
 
 
@@ -139,15 +144,6 @@ def _replica_from(row: tuple[Any, ...]) -> Replica:
         DEFAULT_DB_ALIAS, ["id", "run_id", "number"], (replica.attempt_id, *row[-2:])
     )
     return replica
-
-
-def _apply_all(replica: Replica, events: list[AgentEvent]) -> None:
-    for event in events:
-        _apply(replica, event)
-    replica.save(update_fields=["phase", "finished_ms", "exit_report"])
-    if any(isinstance(event, PhaseBegan | Exited) for event in events):
-        # Not now: the reconciler locks the run and then its replicas, and we hold the replica.
-        transaction.on_commit(lambda: wake(replica.attempt.run_id), robust=True)
 
 
 def _apply(replica: Replica, event: AgentEvent) -> None:

@@ -1,5 +1,6 @@
 """A replica's token is its id, signed. It opens nothing once its attempt has ended."""
 
+from functools import lru_cache
 from typing import Any
 
 from django.core.signing import BadSignature, Signer
@@ -27,6 +28,7 @@ def token_for(replica: Replica) -> str:
     return _signer().sign(replica.pk)
 
 
+@lru_cache(maxsize=4096)  # each agent shows the same token every second; a refusal is not kept
 def replica_id_in(authorization: str) -> str:
     try:
         return _signer().unsign(authorization.removeprefix("Bearer "))

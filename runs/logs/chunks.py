@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import orjson
-import zstandard
 
 from runs.logs.errors import first_error
+from runs.zstd import codecs
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 
@@ -45,8 +45,8 @@ def encode(first_line: int, text: bytes, times: Sequence[int], names: Sequence[s
         "replicas": "\n".join(["", *places, ""]),
         "size": len(text),
         "first_error": None if error < 0 else first_line + plain.count(b"\n", 0, error),
-        "stamps": zstandard.compress(orjson.dumps([times, whose]), 1),
-        "text": zstandard.compress(text, 1),
+        "stamps": codecs.compressor.compress(orjson.dumps([times, whose])),
+        "text": codecs.compressor.compress(text),
     }
 
 
@@ -64,7 +64,7 @@ class Block:
 
     @cached_property
     def text(self) -> bytes:
-        return zstandard.decompress(self._text)
+        return codecs.decompressor.decompress(self._text)
 
     @cached_property
     def texts(self) -> list[bytes]:
@@ -72,7 +72,7 @@ class Block:
 
     @cached_property
     def _columns(self) -> list[list[int]]:
-        return list(orjson.loads(zstandard.decompress(self._stamps)))
+        return list(orjson.loads(codecs.decompressor.decompress(self._stamps)))
 
     @property
     def times(self) -> list[int]:

@@ -1,13 +1,13 @@
 """Points as columns, their compression, and keeping the ones that shape a curve."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
+
+from runs.zstd import codecs
 
 Integers = NDArray[np.int64]
 
@@ -50,23 +50,13 @@ def compress(points: Points) -> bytes:
     words[0, 1:] -= points.step[:-1]
     words[1, 1:] -= points.time[:-1]
     planes = np.ascontiguousarray(words.view(np.uint8).reshape(3, -1, 8).transpose(0, 2, 1))
-    return _codecs.compressor.compress(planes.data)
+    return codecs.compressor.compress(planes.data)
 
 
 def decompress(data: bytes | memoryview) -> Points:
-    planes = np.frombuffer(_codecs.decompressor.decompress(data), np.uint8).reshape(3, 8, -1)
+    planes = np.frombuffer(codecs.decompressor.decompress(data), np.uint8).reshape(3, 8, -1)
     step, time, value = np.ascontiguousarray(planes.transpose(0, 2, 1)).view("<i8").reshape(3, -1)
     return Points(step.cumsum(), time.cumsum(), value.view("<f8"))
-
-
-class _Codecs(threading.local):
-    """Making one costs more than a small chunk does, and none may be shared between threads."""
-
-    def __init__(self) -> None:
-        self.compressor, self.decompressor = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
-
-
-_codecs = _Codecs()
 
 
 def rolled_up(points: Points, block: int) -> Points:

@@ -68,11 +68,11 @@ def append_batch(
     )
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store_points(replica: Replica, names: Sequence[str], points: Points) -> None:
     """For points that come in no agent's batch. `names` has each one's qualified key, which is valid."""
-    numbers: dict[str, int] = {}
-    indexes = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.uint32)
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    indexes = np.fromiter(map(numbers.__getitem__, names), np.uint32, len(names))
     tracking = lock_trackings([replica.attempt.run_id])[replica.attempt.run_id]
     if names and (batch := append_batch(tracking, replica, list(numbers), indexes, points)):
         insert_rows([batch])
