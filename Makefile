@@ -11,9 +11,10 @@ run: .venv/.runtime
 	$(BIN)/runyard-server up --prepare scikit-learn $(ARGS)
 
 test: .venv/.dev
-	$(PYTEST) -m "not services and not stack" $(ARGS)
+	$(PYTEST) -m "not services and not stack and not slow" $(ARGS)
 
 test-services: .venv/.dev
+	$(PYTEST) -m "slow and not services and not stack" $(ARGS)
 	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m stack $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
 		$(PYTEST) -m "(services or database) and not stack" $(ARGS)

@@ -91,6 +91,7 @@ def test_job_has_the_same_paths_as_in_a_pod(server):
     ]
 
 
+@pytest.mark.slow
 def test_without_bubblewrap_an_instance_admin_can_launch_and_is_warned(new_server):
     server = new_server(env={"RUNYARD_BUBBLEWRAP": "no-such-program", "HF_TOKEN": "the-servers-own"})
     preview = server.post("/runs/preview", job={"command": "true"})
@@ -119,6 +120,7 @@ def test_without_bubblewrap_a_member_is_told_why_they_cannot_launch(
     assert f"bubblewrap {cause}" in refusal.json()["error"]["message"]
 
 
+@pytest.mark.slow
 def test_without_bubblewrap_a_job_that_kills_its_agent_leaves_no_process(new_server):
     server = new_server(env={"RUNYARD_BUBBLEWRAP": "no-such-program"})
     run = server.launch("(setsid sleep 600 &); sleep 600 & kill -9 $PPID; wait")

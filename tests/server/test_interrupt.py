@@ -3,9 +3,12 @@ import signal
 import socket
 import subprocess
 
+import pytest
+
 from tests.support.server import Server
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_an_environment_is_prepared_ends_without_a_traceback(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent_index:
         index = {"PIP_INDEX_URL": f"http://127.0.0.1:{silent_index.getsockname()[1]}", "no_proxy": "*"}

@@ -149,6 +149,7 @@ def test_up_with_one_service_alone_loses_no_line_when_it_crashes(kind, request):
     assert numbers == list(range(1, len(numbers) + 1))
 
 
+@pytest.mark.slow
 def test_up_serves_metrics_on_a_port_of_their_own(new_server):
     server = new_server()
     server.kill()

@@ -61,6 +61,7 @@ def test_first_start_sets_everything_up_and_a_second_changes_nothing(new_server)
     assert len(server.get("/organizations")["results"]) == 1
 
 
+@pytest.mark.slow
 def test_server_killed_again_and_again_loses_and_doubles_nothing(new_server):
     server = new_server()
     run = server.launch("python count.py", files={"count.py": COUNTER})
@@ -73,6 +74,7 @@ def test_server_killed_again_and_again_loses_and_doubles_nothing(new_server):
     assert_counted_once(server, run)
 
 
+@pytest.mark.slow
 def test_run_that_ends_while_the_server_is_away_is_collected_and_the_queue_moves_on(new_server):
     server = new_server()
     alone = {"memory": f"{psutil.virtual_memory().total * 2 // 3 // 2**20}Mi"}
@@ -87,6 +89,7 @@ def test_run_that_ends_while_the_server_is_away_is_collected_and_the_queue_moves
     server.wait(waiting, "succeeded")
 
 
+@pytest.mark.slow
 def test_run_from_before_a_restart_can_be_stopped(new_server):
     server = new_server()
     run = server.launch("sleep 600")

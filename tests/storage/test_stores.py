@@ -50,6 +50,7 @@ def test_a_write_that_fails_leaves_what_was_there(any_store, mebibytes):
 
 
 @pytest.mark.parametrize("kind", BOTH)
+@pytest.mark.slow
 def test_a_plain_put_of_a_large_file_reaches_the_job_and_comes_back(request, new_server, kind):
     env = request.getfixturevalue("s3").new_bucket() if kind == "s3" else {}
     server = new_server(env=env)

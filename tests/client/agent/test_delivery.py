@@ -154,6 +154,7 @@ def test_keys_past_the_limit_are_dropped_with_one_warning(agent, server):
     assert server.warnings == [TOO_MANY_KEYS]
 
 
+@pytest.mark.slow
 def test_quiet_job_has_a_heartbeat(agent, server):
     agent.start(agent.python("wait_for('go')"))
     server.wait_for(lambda: len(server.batches) == 2)

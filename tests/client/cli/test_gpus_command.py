@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from tests.support.server import BIN
 
 
@@ -9,6 +11,7 @@ def demo(home, env=None):
     )
 
 
+@pytest.mark.slow
 def test_gpus_prints_the_fleet_that_demo_adds(stranger, new_server):
     server = new_server()
     cli = stranger.use(server.url, server.token, server.project)

@@ -1,7 +1,10 @@
 import csv
 from decimal import Decimal
 
+import pytest
 
+
+@pytest.mark.slow
 def test_usage_prints_what_a_real_run_held(cli, server, tmp_path):
     job = {"command": "sleep 1", "resources": {"cpus": 0.5}, "tags": ["=größe"]}
     run = server.post("/runs", job=job)

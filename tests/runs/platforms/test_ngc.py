@@ -14,6 +14,7 @@ bcprun -p 2 --cmd "echo rank \\$RANK of \\$WORLD_SIZE"'
 """
 
 
+@pytest.mark.slow
 def test_a_job_gets_its_variables_its_result_folder_and_bcprun(server):
     run = server.post("/runs", job_file=SCRIPT, settings={"environment": "python"})
     server.wait(run["id"], "succeeded")

@@ -1,3 +1,5 @@
+import pytest
+
 from jobstore.spec import read_job_file
 from runs.frameworks.gang import Gang, Member
 from runs.platforms import setup_for
@@ -16,6 +18,7 @@ print(json.loads(os.environ["TF_CONFIG"])["task"], os.environ["OICM_TEST_WORD"][
 """
 
 
+@pytest.mark.slow
 def test_a_script_without_a_framework_runs_with_oicms_variables(server):
     files = server.upload({"main.py": MAIN, "requirements.txt": "# nothing yet\n"})
     run = server.post("/runs", job_file=CONFIG, filename="config.yaml", files=files)["id"]
