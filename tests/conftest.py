@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from django.test import Client
 from rest_framework.test import APIClient
@@ -11,6 +13,11 @@ pytest_plugins = [
     "tests.support.reports",
     "tests.support.s3",
 ]
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and the programs that tests start would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

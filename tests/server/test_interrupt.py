@@ -20,7 +20,6 @@ def test_ctrl_c_while_an_environment_is_prepared_ends_without_a_traceback(tmp_pa
             stderr=subprocess.PIPE,
             text=True,
             process_group=0,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process:
             assert process.stdout.readline().startswith("Installing")
             os.killpg(process.pid, signal.SIGINT)
