@@ -58,6 +58,8 @@ class Run(HasSpec, Record):
     failure_message = models.TextField(blank=True)
     stop_requested_at = models.DateTimeField(null=True)
     preemption = models.TextField(blank=True)  # why its live attempt must make room
+    held_until = models.DateTimeField(null=True)  # while set, it has not joined its group's queue
+    awaited = models.ManyToManyField("self", symmetrical=False, related_name="awaited_by")  # of its `after`
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
@@ -188,6 +190,7 @@ class Replica(Record):
     # From its agent.
     last_batch = models.BigIntegerField(default=0)
     heard_at = models.DateTimeField(null=True)
+    advanced_at = models.DateTimeField(null=True)  # its job last began a phase, printed or logged a metric
     phase = models.CharField(max_length=10, blank=True)
     live_line = models.TextField(blank=True)
     finished_ms = models.BigIntegerField(null=True)  # when the job's own code ended, by the replica's clock
