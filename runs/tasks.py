@@ -13,6 +13,7 @@ from runs.lifecycle.reconciler import reconcile_run
 from runs.logs import upkeep
 from runs.metrics.folding import fold_run
 from runs.models import Run, Tracking
+from runs.notifications import expiry, sender
 from runs.nudges import nudge
 from storage.tasks import sweep_uploads
 
@@ -47,6 +48,16 @@ def keep_up_logs(_: str) -> None:
 
 
 @shared_task
+def notify(_: str) -> None:
+    sender.start_sending()
+
+
+@shared_task
+def expire_deliveries(_: str) -> None:
+    expiry.expire_deliveries()
+
+
+@shared_task
 def sweep() -> None:
     now = timezone.now()
     unleased = Q(lease=None) | Q(leased_until__lte=now)
@@ -61,6 +72,10 @@ def sweep() -> None:
         nudge("fold", run_id)
     if upkeep.is_due():
         nudge("keep_up_logs", "all")
+    if sender.due_subscriptions().exists():
+        nudge("notify", "all")
+    if expiry.is_due():
+        nudge("expire_deliveries", "all")
     sweep_uploads()
     real = Cluster.objects.exclude(kind=Cluster.Kind.SIMULATED)
     untidy = real.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))

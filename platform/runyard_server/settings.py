@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import environ
 
-from runyard_server import connections
+from runyard_server import connections, mail
 from runyard_server.home import prepare_home, stored_key
 
 env = environ.Env()
@@ -176,6 +176,12 @@ LEASE_SECONDS = env.float("RUNYARD_LEASE_SECONDS", 60)
 # How long a pod may fail to be placed or pulled, or its node not answer, before its attempt fails.
 CURRENCY = env.str("RUNYARD_CURRENCY", "USD")  # only a label: nothing is converted
 POD_PATIENCE_SECONDS = env.float("RUNYARD_POD_PATIENCE_SECONDS", 60)
+
+_mail = mail.server(env.str("RUNYARD_EMAIL_URL", "").strip())
+SENDS_MAIL = bool(_mail.host)
+EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD, EMAIL_USE_TLS, EMAIL_USE_SSL = _mail
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = mail.sender(env.str("RUNYARD_EMAIL_FROM", "").strip(), is_needed=SENDS_MAIL)
 
 _FORMATTERS = {"text": "runyard_server.logs.TextFormatter", "json": "runyard_server.logs.JsonFormatter"}
 _log_format = (env.str("RUNYARD_LOG_FORMAT", "") or "text").lower()

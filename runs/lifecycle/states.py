@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from accounts.models import User
 from runs.models import Event, Run, State
+from runs.notifications import Topic, announce
 
 _NUMBERS = re.compile(r"[\d.]+")
 _AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.STOPPED, State.QUEUED}
@@ -38,6 +39,8 @@ def move(run: Run, state: State, message: str, *, actor: User | None = None) -> 
         run.ended_at = timezone.now()
     run.save(update_fields=["state", "waiting", "started_at", "ended_at"])
     record(run, Event.Kind.STATE, message, state=state, actor=actor)
+    if run.has_ended:
+        announce(run, Topic.ENDED, message)
 
 
 def record(run: Run, kind: Event.Kind, message: str, *, state: str = "", actor: User | None = None) -> None:

@@ -17,6 +17,7 @@ from runs.metrics.keys import admit_keys
 from runs.metrics.packing import Indexes, packed, unpacked
 from runs.metrics.points import Points, joined
 from runs.models import MetricBatch, Replica, Tracking
+from runs.notifications.nan_loss import notice_nan_loss
 from runs.nudges import nudge
 from runs.rows import insert_rows, update_rows
 
@@ -54,6 +55,7 @@ def append_batch(
         indexes = (np.cumsum(wanted) - 1)[indexes[wanted[indexes]]]
         if not len(points):
             return None
+    notice_nan_loss(replica, names, indexes, points)
     tracking.unfolded_points += len(points)
     tracking.fold_due_at = tracking.fold_due_at or next_fold()
     if tracking.unfolded_points >= FOLD_AT_POINTS and tracking.fold_due_at > timezone.now():

@@ -1,4 +1,4 @@
-from runs.models import external, layouts
+from runs.models import external, layouts, notifications
 from runs.models.lifecycle import Attempt, DeletedNumber, Event, Replica, Run, State
 from runs.models.logs import LogChunk
 from runs.models.metrics import MetricBatch, RunParameter, Series, SeriesChunk
@@ -21,4 +21,5 @@ __all__ = [
     "Tracking",
     "external",
     "layouts",
+    "notifications",
 ]
