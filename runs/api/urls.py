@@ -10,6 +10,7 @@ from runs.api import (
     log_settings,
     logs,
     metrics,
+    notifications,
     outbound,
     pace,
     runs,
@@ -67,6 +68,20 @@ urlpatterns = [
         "log-destinations/<str:name>/retry",
         log_settings.DestinationRetry.as_view(),
         name="api-log-destination-retry",
+    ),
+    path("webhooks", notifications.Webhooks.as_view(), name="api-webhooks"),
+    path("webhooks/<str:name>", notifications.Webhook.as_view(), name="api-webhook"),
+    path("webhooks/<str:name>/secret", notifications.WebhookSecret.as_view(), name="api-webhook-secret"),
+    path("webhooks/<str:name>/test", notifications.WebhookTest.as_view(), name="api-webhook-test"),
+    path(
+        "webhooks/<str:name>/deliveries",
+        notifications.WebhookDeliveries.as_view(),
+        name="api-webhook-deliveries",
+    ),
+    path("email-notifications", notifications.Mail.as_view(), name="api-mail"),
+    path("email-notifications/test", notifications.MailTest.as_view(), name="api-mail-test"),
+    path(
+        "email-notifications/deliveries", notifications.MailDeliveries.as_view(), name="api-mail-deliveries"
     ),
     path("allowed-ranges", outbound.AllowedRanges.as_view(), name="api-allowed-ranges"),
     path("allowed-ranges/<str:id>", outbound.AllowedRangeDetail.as_view(), name="api-allowed-range"),

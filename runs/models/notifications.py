@@ -2,13 +2,13 @@
 
 import json
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import Project, Record, User
+from accounts.models import Organization, Project, Record, User
 
 
 class Topic(models.TextChoices):
@@ -18,10 +18,11 @@ class Topic(models.TextChoices):
 
 
 class Subscription(Record):
-    """A project's webhook, for all its runs, or a person's e-mail, for their own."""
+    """A project's webhook, for all its runs, or a person's e-mail, for their own in one organization."""
 
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="webhooks")
-    user = models.OneToOneField(User, models.CASCADE, null=True, related_name="+")
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
+    organization = models.ForeignKey(Organization, models.CASCADE, null=True, related_name="+")
     topics = models.JSONField(default=list)
     name = models.CharField(max_length=63, blank=True)
     url = models.CharField(max_length=1000, blank=True)
@@ -35,6 +36,7 @@ class Subscription(Record):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["project", "name"], name="webhook_name"),
+            models.UniqueConstraint(fields=["user", "organization"], name="one_mail_choice"),
             models.CheckConstraint(
                 condition=Q(project__isnull=False, user=None) | Q(project=None, user__isnull=False),
                 name="webhook_or_mail",
@@ -50,6 +52,11 @@ class Subscription(Record):
         return "failing" if self.failures else "working" if self.delivered_at else "unused"
 
 
+class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def waiting_tests(self) -> Self:
+        return self.filter(topic=Delivery.TEST, due_at__isnull=False)
+
+
 class Delivery(Record):
     TEST = "test"
 
@@ -63,6 +70,8 @@ class Delivery(Record):
     tries = models.IntegerField(default=0)
     error = models.TextField(blank=True)  # of the last try
     delivered_at = models.DateTimeField(null=True)
+
+    objects = DeliveryQuerySet.as_manager()
 
     class Meta:
         indexes = [

@@ -41,7 +41,7 @@ def enqueue(
 def _subscriptions(run: Run, topic: Topic) -> list[Subscription]:
     near = Q(project=run.project_id)
     if run.created_by_id and settings.SENDS_MAIL:
-        near |= Q(user=run.created_by_id)
+        near |= Q(user=run.created_by_id, organization=run.project.organization_id)
     wanting = [each for each in Subscription.objects.filter(near) if topic in each.topics]
     # One who has left the project hears no more of it.
     return [

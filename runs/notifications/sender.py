@@ -68,7 +68,7 @@ def take_turn(subscription_id: str) -> None:
     ours = Subscription.objects.filter(pk=subscription_id, lease=lease)
     while time.monotonic() < deadline and (subscription := ours.select_related("user").first()):
         due = subscription.deliveries.filter(due_at__lte=timezone.now())
-        if not (delivery := due.order_by("due_at").first()):
+        if not (delivery := due.waiting_tests().first() or due.order_by("due_at").first()):
             break
         if fault := _try(subscription, delivery):
             _record_failure(subscription, delivery, fault, ours)
@@ -100,7 +100,8 @@ def _record_failure(
     Delivery.objects.filter(pk=delivery.pk, due_at__isnull=False).update(
         due_at=retry_at, tries=tries, error=str(fault)
     )
-    free_at = timezone.now() if isinstance(fault, Rejected) else _after_pause(failures, LONGEST_PAUSE_OF_ALL)
+    goes_on = isinstance(fault, Rejected) or subscription.deliveries.waiting_tests().exists()
+    free_at = timezone.now() if goes_on else _after_pause(failures, LONGEST_PAUSE_OF_ALL)
     ours.update(failures=failures, lease=None, due_at=free_at)
 
 

@@ -1,6 +1,16 @@
 from django.urls import include, path
 
-from runs.pages import compare, compute, jobs, launch, log_settings, outbound, runs, track_record
+from runs.pages import (
+    compare,
+    compute,
+    jobs,
+    launch,
+    log_settings,
+    notifications,
+    outbound,
+    runs,
+    track_record,
+)
 
 compute_pages = [
     path("compute", compute.compute_page, name="compute"),
@@ -14,6 +24,15 @@ log_settings_pages = [
     path("logs/retention", log_settings.retention, name="log-retention"),
     path("logs/destinations/<str:name>/retry", log_settings.retry, name="log-destination-retry"),
     path("logs/destinations/<str:name>/delete", log_settings.delete, name="log-destination-delete"),
+]
+
+notification_pages = [
+    path("notifications", notifications.notifications, name="notifications"),
+    path("notifications/email", notifications.choose_mail, name="mail-choice"),
+    path("notifications/email/test", notifications.send_test_mail, name="mail-test"),
+    path("notifications/webhooks/<str:name>/secret", notifications.replace_secret, name="webhook-secret"),
+    path("notifications/webhooks/<str:name>/test", notifications.send_test, name="webhook-test"),
+    path("notifications/webhooks/<str:name>/delete", notifications.delete, name="webhook-delete"),
 ]
 
 urlpatterns = [
@@ -30,6 +49,7 @@ urlpatterns = [
     path("p/<str:organization>/<str:project>/", include(compute_pages)),
     path("p/<str:organization>/<str:project>/compare", compare.compare, name="compare"),
     path("p/<str:organization>/<str:project>/settings/", include(log_settings_pages)),
+    path("p/<str:organization>/<str:project>/settings/", include(notification_pages)),
     path("settings/outbound", outbound.ranges, name="outbound"),
     path("settings/outbound/<str:id>/remove", outbound.remove, name="outbound-remove"),
     path("", include("runs.pages.run_urls")),

@@ -19,6 +19,7 @@ CLUSTER = {"name": "new", "region": "eu", "in_cluster": True}
 GROUP = {"name": "new", "cluster": "spare"}
 REGISTRY = {"registry": "ghcr.io", "username": "u", "password": "p"}
 RANGE = {"network": "127.0.0.1"}
+WEBHOOK = {"name": "new", "url": "http://127.0.0.1/hook", "topics": "ended"}
 PASSWORDS = {"current_password": "viewer's password", "password": "another long password"}
 
 
@@ -190,4 +191,18 @@ ROUTES = {
     "log-destination-delete": {"POST": WALKED_APART},
     "outbound": {"GET": INSTANCE_ADMIN, "POST": (INSTANCE_ADMIN, RANGE)},
     "outbound-remove": {"POST": WALKED_APART},
+    # Notifications
+    **reading(ADMIN, "api-webhooks", "api-webhook-deliveries"),
+    "api-webhook": {"PUT": (ADMIN, {"url": WEBHOOK["url"]}), "DELETE": ADMIN},
+    **{
+        name: {"POST": ADMIN}
+        for name in ("api-webhook-secret", "api-webhook-test", "webhook-test", "webhook-delete")
+    },
+    "webhook-secret": {"GET": ADMIN, "POST": ADMIN},
+    "notifications": {"GET": VIEWER, "POST": (ADMIN, WEBHOOK)},
+    "api-mail": {"GET": OWN, "PUT": (OWN, {"topics": ["ended"]})},
+    "api-mail-test": {"POST": OWN},
+    "api-mail-deliveries": {"GET": OWN},
+    "mail-choice": {"POST": (VIEWER, {"topics": "ended"})},
+    "mail-test": {"POST": VIEWER},
 }

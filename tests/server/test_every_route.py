@@ -23,6 +23,7 @@ from compute.models import Cluster, CustomEnvironment, HostFolder
 from jobstore.builtin import list_builtin_template
 from jobstore.models import Job, Template
 from runs.agent_api.tokens import token_for
+from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
 from tests.server.routes import (
@@ -135,6 +136,11 @@ class World:
         elif name == "job-delete" or (name, method) == ("api-job", "DELETE"):
             unused = self.fixture("api")(self.fixture("member")).post("/api/v1/jobs", JOB)
             self.arguments["job_id"] = unused.json()["id"]
+        elif "webhook" in name or name == "notifications":
+            AllowedRange.objects.create(network="127.0.0.1/32")
+            self.fixture("project").webhooks.create(name="classified", url="http://127.0.0.1/classified")
+        elif name.endswith("mail-test"):
+            self.fixture("settings").SENDS_MAIL = True
         elif name.endswith("job-update"):
             version, digits = self.run.version, Template.objects.get(slug="digits")
             Job.objects.filter(pk=version.job_id).update(template=digits, template_version=version)
