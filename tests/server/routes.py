@@ -34,7 +34,7 @@ ROUTES = {
     "invitation": {"GET": PUBLIC, "POST": PUBLIC},
     "api-invitation-accept": {"POST": PUBLIC},
     # The agent
-    **reading(AGENT, "agent-assignment", "agent-code", "agent-file"),
+    **reading(AGENT, "agent-assignment", "agent-stall", "agent-code", "agent-file"),
     "agent-uploads": {"POST": (AGENT, {"files": []})},
     "agent-upload": {"PUT": (AGENT, CONTENT)},
     "agent-upload-parts": {"POST": (AGENT, {"size": len(CONTENT)})},
