@@ -22,16 +22,15 @@ from jobstore.models import JobVersion
 from jobstore.spec import format_duration
 from runs.comparing.columns import MAX_COLUMNS, PARAMETER, Column, Values, names_of, parse_columns
 from runs.comparing.comparison import MAX_RUNS
-from runs.comparing.conditions import parse_conditions
 from runs.comparing.table import NEWEST_FIRST, OWN_FIELDS, Place, RunTable, Sort
 from runs.lookups import matching, narrowed, visible_runs
 from runs.models import Run, State
 from runs.pages.runs_columns import Cell, Heading, cells_of, default_columns
-from runs.pages.runs_filter import SIGNS, NewFilter
+from runs.pages.runs_filter import SIGNS, NewFilter, read_filters
 from runs.waiting import Waiting, Waits
 
 PAGE_SIZE = 50
-_CARRIED = ("state", "tag", "job", "archived", "sort", "where", "column")  # through the page's forms
+_CARRIED = ("state", "tag", "job", "archived", "sort", "column")  # through the page's forms
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
     state = next((each for each in State if each == request.GET.get("state")), None)
     tag, job, archived = (request.GET.get(key, "")[:50] for key in ("tag", "job", "archived"))
     sort = Sort.parse(request.GET.get("sort") or str(NEWEST_FIRST))
-    conditions = parse_conditions(request.GET.getlist("where"))
+    conditions, wrong_filters = read_filters(request.GET.getlist("where"))
     scope = narrowed(Run.objects.filter(project=project), tag=tag, job=job, archived=bool(archived))
     table = RunTable(matching(scope, search) if search else scope, [project.pk], conditions, sort)
     counts = dict(table.runs.order_by().values_list("state").annotate(Count("pk")))
@@ -103,7 +102,9 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
         "headings": {field: Heading(field, sort) for field in OWN_FIELDS},
         "has_summary": not is_chosen and not names_of(columns, PARAMETER),
         "conditions": [(each, [str(other) for other in conditions if other != each]) for each in conditions],
-        "carried": [(name, value) for name in _CARRIED for value in request.GET.getlist(name)],
+        "wrong_filters": wrong_filters,
+        "carried": [(name, value) for name in _CARRIED for value in request.GET.getlist(name)]
+        + [("where", str(each)) for each in conditions],
         "new_filter": new_filter,
         "signs": SIGNS,
         "limits": {"runs": MAX_RUNS, "columns": MAX_COLUMNS},

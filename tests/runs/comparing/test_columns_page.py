@@ -72,6 +72,24 @@ def test_a_wrong_filter_keeps_what_was_typed(browser, tracked, on, value, said):
     assert numbers(page) == [1] and "sign=" not in page.text
 
 
+@pytest.mark.parametrize(
+    ("where", "said"),
+    [
+        (["loss<0.3"], "Write metric:KEY"),
+        (['"><b>'], "names no metric"),
+        (["metric:loss<0,3"], "needs a number"),
+        ([f"metric:loss<{n}" for n in range(1, 10)] + ["metric:loss>5"], "up to 10 filters"),
+    ],
+)
+def test_a_wrong_filter_in_the_address_is_shown_and_the_others_hold(browser, tracked, where, said):
+    tracked({"loss": 0.5}, {"opt": "adam"})
+    tracked({"loss": 0.1}, {"opt": "sgd"})
+    page = browser.get(RUNS, {"where": ["parameter:opt=adam", "", *where]})
+    assert (page.status_code, numbers(page), poll(page).status_code) == (200, [1], 200)
+    assert re.findall(r'name="where" value="([^"]*)"[^>]*aria-invalid', page.text) == [html.escape(where[-1])]
+    assert said in re.search("Not applied: .*", page.text)[0] and "<b>" not in page.text
+
+
 def test_poll_sends_live_values_and_the_table_when_the_order_changes(browser, tracked, log):
     tracked({"loss": 0.5}, state="succeeded")
     live = tracked({"loss": 0.9})
