@@ -12,6 +12,7 @@ from rest_framework import serializers
 from compute.usage import cost_of, rounded
 from runs.api.holders import START_HELP, OwnerSerializer
 from runs.comparing.table import NEWEST_FIRST, OWN_FIELDS
+from runs.diagnosis.diagnose import diagnose
 from runs.holders import blockers_of
 from runs.models import Attempt, Event, OutputFile, Replica, Run, State
 from runs.waiting import Waiting, Waits
@@ -44,6 +45,28 @@ class FailureSerializer(serializers.Serializer):
     cause = serializers.CharField(help_text="Such as command, bootstrap, setup, lost or time_limit.")
 
 
+class QuoteSerializer(serializers.Serializer):
+    number = serializers.IntegerField(help_text="In the run's log.")
+    replica = serializers.CharField()
+    text = serializers.CharField(help_text="Without colours. A long line loses its middle.")
+    is_cause = serializers.BooleanField(help_text="It states the error. The others lead up to it.")
+
+
+class DiagnosisSerializer(serializers.Serializer):
+    cause = serializers.CharField(help_text="Such as gpu_memory, missing_file or unknown. More may be added.")
+    title = serializers.CharField(help_text="The cause in words.")
+    cure = serializers.CharField()
+    replica = serializers.CharField(allow_null=True, help_text="The first to fail, if one is to blame.")
+    node = serializers.CharField(allow_null=True)
+    note = serializers.CharField(allow_null=True)
+    log_expired = serializers.BooleanField()
+    lines = QuoteSerializer(many=True)
+
+
+class FailureDetailSerializer(FailureSerializer):
+    diagnosis = DiagnosisSerializer()
+
+
 class RunSerializer(serializers.ModelSerializer):
     project = serializers.CharField(source="project.path")
     group = serializers.CharField(source="group.name", allow_null=True)
@@ -69,7 +92,7 @@ class RunSerializer(serializers.ModelSerializer):
         read_only_fields = fields
 
     @extend_schema_field(FailureSerializer(allow_null=True))
-    def get_failure(self, run: Run) -> dict[str, str] | None:
+    def get_failure(self, run: Run) -> dict[str, Any] | None:
         return {"cause": run.failure_cause, "message": run.failure_message} if run.failure_cause else None
 
     @extend_schema_field(WaitingSerializer(allow_null=True))
@@ -151,6 +174,11 @@ class RunDetailSerializer(RunSerializer):
 
     def get_logged_parameters(self, run: Run) -> dict[str, str]:
         return dict(run.parameter_rows.filter(is_logged=True).order_by("name").values_list("name", "text"))
+
+    @extend_schema_field(FailureDetailSerializer(allow_null=True))
+    def get_failure(self, run: Run) -> dict[str, Any] | None:
+        failure = super().get_failure(run)
+        return failure and failure | {"diagnosis": DiagnosisSerializer(diagnose(run)).data}
 
     @extend_schema_field(WaitingDetailSerializer(allow_null=True))
     def get_waiting(self, run: Run) -> Any:

@@ -1,8 +1,6 @@
 """What every tab of the Run page has: the header, and the explanation under it."""
 
-from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -14,10 +12,9 @@ from accounts.pages.scope import remember_project
 from compute.models import QueueEntry
 from compute.queue import in_turn
 from compute.usage import cost_of, format_money
+from runs.diagnosis.diagnose import diagnose
 from runs.lifecycle.workloads import slots_of
-from runs.logs.store import Log
-from runs.logs.text import without_colours
-from runs.models import Replica, Run
+from runs.models import Run
 from runs.pace import pace_of
 from runs.pages.run_pace import in_words
 from runs.pages.wording import blockers_for, hourly
@@ -33,13 +30,6 @@ TABS = {
     "outputs": "run-outputs",
     "configuration": "run-configuration",
 }
-EXCERPT_LINES = 8
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    replica: str | None  # None where no replica is to blame, as at a time limit
-    text: str
 
 
 def is_refresh(request: HttpRequest) -> bool:
@@ -68,7 +58,7 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         "price": hourly(run.price_per_hour),
         "cost": None if cost is None else format_money(cost),
         "duration": None if run.duration is None else in_units(run.duration),
-        "excerpt": _last_words(run) if run.failure_cause else None,
+        "diagnosis": diagnose(run) if run.failure_cause else None,
     }
     return render(request, f"runs/run/{tab}.html", frame | context)
 
@@ -82,15 +72,6 @@ def _is_behind_own(run: Run, user: User) -> bool:
         return False
     own = in_turn(run.launched_group_id).filter(project=run.project_id, user=user, priority=entry.priority)
     return own.first() != entry
-
-
-def _last_words(run: Run) -> Excerpt:
-    # A run fails with the message of the replica that failed first.
-    replicas = Replica.objects.filter(attempt__run=run, attempt__number=run.attempt)
-    culprit = replicas.filter(message=run.failure_message).first()
-    name = culprit.name if culprit else None
-    lines = list(islice(Log(run, replica=name, attempt=run.attempt).before(), EXCERPT_LINES))
-    return Excerpt(name, "\n".join(without_colours(line.text) for line in reversed(lines)))
 
 
 def in_units(duration: timedelta) -> str:

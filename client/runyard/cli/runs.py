@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 
 from runyard.cli.api import Api, Json
+from runyard.cli.diagnosis import diagnosis_fields
 from runyard.cli.errors import Failure
 from runyard.cli.terminal import Cell, note, print_fields, print_json, print_table, say
 from runyard.cli.wording import (
@@ -86,6 +87,7 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
         ("Waiting", run["waiting"]["message"].split("\n") if run["waiting"] else []),
         ("Blocked by", blocker_lines(run["waiting"])),
         ("Failure", run["failure"]["message"].split("\n") if run["failure"] else []),
+        *diagnosis_fields(run),
         ("Job", [f"{source}, version {run['version']}" if run["version"] else "Not launched by Runyard"]),
         ("Project", [run["project"]]),
         ("Group", [run["group"]] if run["group"] else []),

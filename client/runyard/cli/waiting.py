@@ -2,14 +2,16 @@
 
 import math
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from runyard.cli.api import Api, Json
+from runyard.cli.diagnosis import diagnosis_fields
 from runyard.cli.errors import Failure, Unreachable
 from runyard.cli.runs import ENDED, STATE_STYLES, find_run
-from runyard.cli.terminal import note, print_json
+from runyard.cli.terminal import note, print_fields, print_json
 from runyard.cli.wording import run_label
 
 PATIENCE_SECONDS = 300
@@ -36,6 +38,7 @@ class Narrator:
             self._last = news
             for line in text.split("\n"):
                 note(line, STATE_STYLES[state] if state in ENDED else "dim")
+            print_fields(diagnosis_fields(run), sys.stderr)
 
 
 def pause_after(quiet_seconds: float) -> float:

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 from django.test import Client
@@ -55,7 +56,11 @@ def test_its_token_uploads_but_gets_no_assignment_or_code(created):
     [
         ({"exit_code": 0}, "succeeded", None),
         ({"exit_code": 130, "stopped": True}, "stopped", None),
-        ({"exit_code": 1, "message": "KeyError"}, "failed", {"cause": "command", "message": "KeyError"}),
+        (
+            {"exit_code": 1, "message": "KeyError"},
+            "failed",
+            {"cause": "command", "message": "KeyError", "diagnosis": ANY},
+        ),
     ],
 )
 def test_an_exit_ends_it(client, run, report, exit, state, failure):

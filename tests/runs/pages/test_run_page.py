@@ -158,7 +158,7 @@ def test_a_failure_shows_the_last_lines_of_the_replica_that_failed(new_run, read
     fail(run, [["bystander"], ["long ago", *["filler"] * 20, "\x1b[31mValueError\x1b[0m: bad"]], culprit=1)
     page = read(run)
     assert "The command failed with exit code 3." in page
-    assert "filler\nValueError: bad</pre>" in page
+    assert "<code>filler</code>" in page and "<code>ValueError: bad</code>" in page
     assert f"{reverse('run-logs', args=[run.pk])}?replica=worker-1" in page
     assert "Attempt 2" in page
     assert not re.search("earlier attempt|bystander|long ago", page)
