@@ -8,6 +8,7 @@ from typing import Self
 
 from compute.backends import backend_for, kubernetes_backend
 from compute.models import Autoscale, Cluster, NodeSetting, ResourceGroup
+from compute.node_health import avoided_among, flags_in
 from compute.scheduler import Card, Node, Taken
 from compute.scheduler.values import WHOLE
 
@@ -103,7 +104,7 @@ def nodes_of(group: ResourceGroup) -> tuple[Node, ...]:
     ]
     if pool := group.autoscale:
         return _stand_ins(group, pool, own)
-    return _closing(own, rules.drained)
+    return _closing(own, rules.drained | avoided_among({node.name for node in own}, flags_in(cluster)))
 
 
 def stand_in_names(group: ResourceGroup, pool: Autoscale) -> list[str]:

@@ -8,6 +8,7 @@ from django.db.models import Count
 from compute.lookups import ClusterUnreachable, status_of_cluster
 from compute.membership import Because, Labels, Rules
 from compute.models import Allocation, Cluster, ResourceGroup
+from compute.node_health import Flag, flags_in
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class NodeEntry:
     assigned_to: ResourceGroup | None = None
     drained: bool = False
     runs: int = 0
+    flag: Flag | None = None
 
     @property
     def sorted_labels(self) -> list[tuple[str, str]]:
@@ -41,7 +43,7 @@ def labels_of(cluster: Cluster) -> Mapping[str, Labels]:
 
 
 def roster_of(cluster: Cluster, labels: Mapping[str, Labels]) -> list[NodeEntry]:
-    rules = Rules.of(cluster)
+    rules, flags = Rules.of(cluster), flags_in(cluster)
     by_node = Allocation.objects.filter(group__cluster=cluster).values_list("node")
     runs = dict(by_node.annotate(runs=Count("owner", distinct=True)))
 
@@ -56,6 +58,8 @@ def roster_of(cluster: Cluster, labels: Mapping[str, Labels]) -> list[NodeEntry]
             assigned_to=rules.assigned_to(name),
             drained=name in rules.drained,
             runs=runs.get(name, 0),
+            flag=flags.get(name),
         )
 
-    return [entry(name) for name in sorted({*labels, *rules.assigned, *rules.drained})]
+    names = {*labels, *rules.assigned, *rules.drained}
+    return [entry(name) for name in sorted(names, key=lambda name: (name not in flags, name))]

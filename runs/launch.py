@@ -13,9 +13,11 @@ from jobstore.models import JobVersion, Template, spec_json
 from jobstore.spec import JobFile, JobSpec
 from jobstore.versions import save_version
 from runs.lifecycle.admission import enqueue
+from runs.lifecycle.holds import hold_for
 from runs.lifecycle.states import record
 from runs.models import DeletedNumber, Event, Run, State, Tracking
 from runs.parameters import record_parameters
+from runs.prerequisites import find_prerequisites, why_waiting
 from runs.preview import preview_launch
 from storage.manifest import FileEntry
 
@@ -60,6 +62,7 @@ def launch(
             return earlier
         if file:
             keep_inline_secrets(project, file, actor=actor)
+        prerequisites = find_prerequisites(project, spec.after)  # none can be deleted under the lock
         version = _version_of(source, project, actor)
         run = Run.objects.create(
             project=project,
@@ -81,7 +84,10 @@ def launch(
         record_parameters(run, run.parameters)
         message = f"{actor} launched it in the group {preview.group.name}."
         record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
-        enqueue(run)
+        if why_waiting(prerequisites):
+            hold_for(run, prerequisites)
+        else:
+            enqueue(run)
     return run
 
 
@@ -109,7 +115,8 @@ def next_number(project: Project) -> int:
 
 def _version_of(source: Template | JobVersion | Draft, project: Project, actor: User) -> JobVersion:
     if isinstance(source, Draft):
-        return save_version(project, source.spec, source.files, actor)
+        # What one launch waits for is no part of the job, and makes no new version.
+        return save_version(project, source.spec.model_copy(update={"after": ()}), source.files, actor)
     return source.version if isinstance(source, Template) else source
 
 

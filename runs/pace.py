@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from runs.bars import bar_in
-from runs.lifecycle.progress import deadline_of
+from runs.lifecycle.time_limit import deadline_of
 from runs.metrics.points import NO_POINTS, Points, joined
 from runs.metrics.stored import Piece, fetch, stored_series
 from runs.models import Replica, Run, State

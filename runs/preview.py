@@ -21,6 +21,7 @@ from runs.frameworks import FRAMEWORKS
 from runs.lifecycle.workloads import OUTPUT_FOLDER
 from runs.logs.shipping.destinations import unknown_destinations
 from runs.offers import Offer, offer_in
+from runs.prerequisites import find_prerequisites, why_waiting
 from runs.quotes import JOINING, Quote, Trial, quote
 from runs.waiting import Waiting
 
@@ -56,6 +57,7 @@ def preview_launch(
     unknown = unknown_destinations(project, spec.log_destinations)
     if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming), *unknown]:
         raise Refused(problems)
+    hold = why_waiting(find_prerequisites(project, spec.after))
     environment = (
         Environment("", None, spec.image) if spec.image else find_environment(spec.environment_name or "")
     )
@@ -68,6 +70,8 @@ def preview_launch(
     if not previews:
         raise type(refusals[0])(problem for refusal in refusals for problem in refusal.problems)
     chosen = min(previews, key=_preference)
+    if hold:
+        return replace(chosen, waiting=Waiting(hold), offer=None)
     if chosen.waiting and with_offer and (offer := _elsewhere(project, spec, chosen, actor)):
         return replace(chosen, offer=offer)
     return chosen
@@ -102,7 +106,7 @@ def _unsupported(spec: JobSpec) -> Iterator[Problem]:
         )
     if spec.framework not in FRAMEWORKS:
         yield Problem(f"Runyard cannot start {spec.framework} jobs yet.", "framework", "Remove the key.")
-    for key in ("mounts", "ports", "stall_limit"):
+    for key in ("mounts", "ports"):
         if getattr(spec, key):
             yield Problem(f"Runyard cannot honour {key} yet.", key, "Remove the key.")
 

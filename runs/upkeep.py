@@ -13,6 +13,7 @@ from compute.queue import relabel
 from jobstore.spec import spec_from_data
 from runs.lifecycle.states import locked_run
 from runs.models import DeletedNumber, Run
+from runs.prerequisites import runs_waiting_for
 
 
 @transaction.atomic
@@ -43,6 +44,10 @@ def delete_run(run: Run, *, actor: User) -> None:
     Project.objects.select_for_update(no_key=True).get(pk=run.project_id)  # as a launch does
     run = locked_run(run.pk)
     _require_ended(run, "deleted")
+    if waiting := runs_waiting_for(run.pk).first():
+        raise Conflict.because(
+            f"{waiting.label} has yet to learn how it ended.", cure="Try again in a moment."
+        )
     highest = DeletedNumber.objects.get_or_create(project_id=run.project_id)[0]
     highest.number = max(highest.number, run.number)
     highest.save()

@@ -6,7 +6,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_HOMES = {"Image": "samples", "Text": "samples", "progress": "pace", "track": "external"}
+_HOMES = {
+    "Image": "samples",
+    "Text": "samples",
+    "progress": "pace",
+    "track": "external",
+    "should_stop": "stopping",
+}
 
 __all__ = ["log", "params"]
 __all__.extend(_HOMES)

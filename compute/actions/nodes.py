@@ -11,12 +11,14 @@ from compute.actions.demo import refuse_if_simulated
 from compute.actions.groups import lock_rules
 from compute.membership import Because, Rules
 from compute.models import Cluster, ResourceGroup
+from compute.node_health import forget_failures
 from compute.roster import NodeEntry, labels_of, roster_of
 
 
 class NodeChanges(TypedDict, total=False):
     assigned_to: str | None  # a group's name
     drained: bool
+    clear_flag: bool
 
 
 def change_node(cluster: Cluster, name: str, *, actor: User, **changes: Unpack[NodeChanges]) -> NodeEntry:
@@ -30,14 +32,16 @@ def change_node(cluster: Cluster, name: str, *, actor: User, **changes: Unpack[N
         if name not in {*labels, *rules.assigned, *rules.drained}:
             raise NotFound.because(f"The cluster {cluster.name} has no such node.")
         group, because = rules.group_of(name, labels[name]) if name in labels else (None, None)
-        if group and because == Because.AUTOSCALED and any(changes.values()):
+        if group and because == Because.AUTOSCALED and (changes.get("assigned_to") or changes.get("drained")):
             message = f"The cluster chooses the nodes of the autoscaled group {group.name}, which has {name}."
             raise Conflict.because(message, cure="Cordon it, or change its labels, with kubectl.")
         setting, _ = cluster.node_settings.get_or_create(name=name)
         setting.drained = changes.get("drained", setting.drained)
         if "assigned_to" in changes:
             setting.group = _assignable(cluster, rules, changes["assigned_to"])
-        setting.save()
+        setting.save(update_fields=["drained", "group"])
+        if changes.get("clear_flag"):
+            forget_failures(cluster, [name])
     return next(
         (node for node in roster_of(cluster, labels) if node.name == name), NodeEntry(name, present=False)
     )

@@ -9,6 +9,12 @@ from compute.lookups import find_cluster
 from compute.roster import labels_of, roster_of
 
 
+class NodeFlagSerializer(serializers.Serializer):
+    failures = serializers.IntegerField(help_text="In a row.")
+    last_failure = serializers.CharField()
+    failed_at = serializers.DateTimeField()
+
+
 class ClusterNodeSerializer(serializers.Serializer):
     name = serializers.CharField()
     present = serializers.BooleanField(help_text="False if it is assigned or drained, and has left.")
@@ -18,6 +24,7 @@ class ClusterNodeSerializer(serializers.Serializer):
     drained = serializers.BooleanField()
     state = serializers.CharField(help_text="open, draining or drained.")
     runs = serializers.IntegerField(help_text="That Runyard has placed on it.")
+    flag = NodeFlagSerializer(allow_null=True, help_text="Set while it keeps failing runs.")
 
 
 class ClusterNodesSerializer(serializers.Serializer):
@@ -30,6 +37,7 @@ class NodeChangeSerializer(serializers.Serializer):
         required=False, allow_null=True, help_text="A group's name. Null leaves it to the selectors."
     )
     drained = serializers.BooleanField(required=False, help_text="No new run starts on it.")
+    clear_flag = serializers.BooleanField(required=False, help_text="Forget its failures, as after a repair.")
 
 
 class ClusterNodes(ApiView):
@@ -46,7 +54,7 @@ class ClusterNodes(ApiView):
 class ClusterNodeDetail(ApiView):
     serializer_class = ClusterNodeSerializer
 
-    @extend_schema(summary="Assign or drain a node", request=NodeChangeSerializer)
+    @extend_schema(summary="Assign or drain a node, or clear its flag", request=NodeChangeSerializer)
     def patch(self, request: Request, cluster: str, node: str) -> Response:
         """What runs on it goes on."""
         found = find_cluster(self.user, cluster)

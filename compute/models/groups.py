@@ -56,12 +56,15 @@ class ResourceGroup(Record):
 
 
 class NodeSetting(models.Model):
-    """What an admin has said of one node."""
+    """What an admin has said of one node, and how runs have fared on it."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="node_settings")
     name = models.CharField(max_length=253)
     group = models.ForeignKey(ResourceGroup, models.SET_NULL, null=True, related_name="+")  # assigned to
     drained = models.BooleanField(default=False)
+    failures = models.PositiveIntegerField(default=0)  # in a row, of its own making
+    last_failure = models.TextField(blank=True)
+    failed_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_setting_per_node")]

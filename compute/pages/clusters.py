@@ -10,6 +10,7 @@ from accounts.models import Project
 from accounts.pages.forms import form_page, posted, problems_shown_in
 from compute.actions.clusters import change_cluster, delete_cluster, register_cluster
 from compute.lookups import all_clusters, find_cluster, status_of_cluster
+from compute.node_health import flags_in
 from compute.pages.frame import MONO, VERBATIM, done, for_instance_admins, render_page, undone
 
 
@@ -65,8 +66,11 @@ def cluster_page(request: HttpRequest, project: Project, cluster: str) -> HttpRe
 @require_safe
 @for_instance_admins
 def status(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
-    seen = status_of_cluster(find_cluster(user_of(request), cluster))
-    return render_page(request, project, "cluster_status", outage=seen.outage, nodes=seen.labels)
+    seen = status_of_cluster(found := find_cluster(user_of(request), cluster))
+    failing = flags_in(found).keys() & seen.labels
+    return render_page(
+        request, project, "cluster_status", outage=seen.outage, nodes=seen.labels, failing=failing
+    )
 
 
 @require_POST

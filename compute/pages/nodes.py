@@ -9,6 +9,7 @@ from accounts.errors import Refused
 from accounts.models import Project
 from compute.actions.nodes import NodeChanges, change_node
 from compute.lookups import find_cluster, status_of_cluster
+from compute.node_health import flags_in
 from compute.pages.frame import done, for_instance_admins, render_page, undone
 from compute.roster import NodeEntry, roster_of
 
@@ -28,6 +29,7 @@ def nodes(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
         cluster=found,
         outage=seen.outage,
         nodes=seen.labels,
+        failing=flags_in(found).keys() & seen.labels,
         page=Paginator(listed, PER_PAGE).get_page(request.GET.get("page")),
         assignable=[group for group in found.groups.order_by("name") if not group.autoscale],
     )
@@ -45,6 +47,8 @@ def change(request: HttpRequest, project: Project, cluster: str, node: str) -> H
         changes["assigned_to"] = request.POST["assigned_to"]
     if "drained" in request.POST:
         changes["drained"] = request.POST["drained"] == "true"
+    if "clear_flag" in request.POST:
+        changes["clear_flag"] = True
     try:
         changed = change_node(found, node, **changes, actor=user_of(request))
     except Refused as refused:

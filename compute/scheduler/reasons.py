@@ -10,7 +10,7 @@ from compute.scheduler.placement import is_model
 from compute.scheduler.values import WHOLE, Request
 
 KEPT = "There is room, but it is kept for a run that is ahead, and this one might not end in time."
-AWAY = "The nodes that it needs are not ready, or are drained, cordoned or tainted."
+AWAY = "The nodes that it needs are not ready, or are drained, cordoned, tainted or failing runs."
 
 
 @dataclass(frozen=True, eq=False)

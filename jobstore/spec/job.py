@@ -34,6 +34,7 @@ from jobstore.spec.section import (
     one_of,
     paragraphs,
     whole_number,
+    words_or_list,
 )
 from jobstore.spec.units import format_bytes, format_duration
 from jobstore.spec.yaml_writer import dump_yaml
@@ -91,6 +92,9 @@ class JobSpec(Section):
     )
     ports: Annotated[tuple[Port, ...], list_of_at_most(16), WITHOUT_REPEATS] = Field(
         default=(), description="Ports on which the job serves."
+    )
+    after: Annotated[tuple[Annotated[str, line(100)], ...], words_or_list(32), WITHOUT_REPEATS] = Field(
+        default=(), description="Runs of the project, by number or id, that must succeed before this starts."
     )
     max_restarts: Annotated[int, Field(ge=0, le=10), whole_number(0, 10)] = Field(
         default=0, description="How often a run that fails is started again."

@@ -145,6 +145,20 @@ def list_of_at_most(limit: int) -> BeforeValidator:
     return BeforeValidator(lambda value: as_list(value, limit))
 
 
+def words_or_list(limit: int) -> BeforeValidator:
+    """A form's field and a flag give a list as one text, with commas or spaces. A word may be a number."""
+
+    def spelt(value: object) -> object:
+        return str(value) if type(value) is int else value
+
+    def check(value: object) -> list[object]:
+        if not isinstance(value, list | tuple | Mapping):
+            value = as_text(spelt(value)).replace(",", " ").split()
+        return [spelt(item) for item in as_list(value, limit)]
+
+    return BeforeValidator(check)
+
+
 def mapping_of_at_most(limit: int) -> BeforeValidator:
     def check(value: object) -> dict[object, object]:
         if not isinstance(value, Mapping):

@@ -44,6 +44,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "pip": _packages(run) if backend.agent_installs_packages else [],
         "env": {
             **FRAMEWORKS[spec.framework](gang),
+            **({"PYTHONFAULTHANDLER": "1"} if spec.stall_limit else {}),
             **mlflow,
             **setup.env,
             **spec.env,
@@ -57,6 +58,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "parameters": run.parameters,
         "sources": sources_of(replica),
         "stop_grace": spec.stop_grace,
+        "catches_stalls": spec.stall_limit is not None,
         "has_code": bool(run.launched_version.snapshot.manifest),
         "restore": [asdict(file) for file in outputs_to_restore(replica)],
     }

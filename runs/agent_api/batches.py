@@ -1,6 +1,7 @@
 """Checking an agent's batch and storing it, exactly once. A job can forge batches, so trust none."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from django.db import DEFAULT_DB_ALIAS
@@ -19,10 +20,12 @@ from runs.models import Attempt, Event, Packages, Replica
 from runs.nudges import wake_with_commit
 from runs.rows import insert_rows, update_rows
 from runyard.agent.wire import split_batch
+from runyard.records import SYSTEM, unqualified
 
 MAX_WARNINGS = 200  # for each run
 MAX_MESSAGE_CHARS = 1000
 MAX_PACKAGES = 5000
+OUT_OF_CONTACT = timedelta(seconds=15)  # three heartbeats
 _REPLICA_FIELDS = [field.attname for field in Replica._meta.concrete_fields]
 
 
@@ -95,6 +98,7 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
     reporting = {batch.replica_id for batch in batches if batch.lines or len(batch.points)} & replicas.keys()
     trackings = lock_trackings({replicas[pk].attempt.run_id for pk in reporting})
     log_chunks, metric_batches, heard, changed = [], [], {}, {}
+    now = timezone.now()
 
     def take(batch: Batch) -> Refused | None:
         if not (replica := replicas.get(batch.replica_id)):
@@ -110,6 +114,8 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
             row := append_batch(trackings[run_id], replica, batch.keys, batch.indexes, batch.points)
         ):
             metric_batches.append(row)
+        if _may_have_advanced(replica, batch, now):
+            replica.advanced_at = now
         replica.last_batch, replica.live_line = batch.sequence, batch.live_line
         heard[replica.pk] = replica
         for event in batch.events:
@@ -122,11 +128,22 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
     insert_rows(log_chunks)
     insert_rows(metric_batches)
     update_rows(trackings.values(), ["log_lines", "unfolded_points", "fold_due_at"])
-    update_rows(heard.values(), ["last_batch", "live_line"], heard_at=timezone.now())
+    update_rows(heard.values(), ["last_batch", "live_line", "advanced_at"], heard_at=now)
     if changed:
         update_rows(changed.values(), ["phase", "finished_ms", "exit_report"])
         wake_with_commit({replica.attempt.run_id for replica in changed.values()})
     return refusals
+
+
+def _may_have_advanced(replica: Replica, batch: Batch, now: datetime) -> bool:
+    """Telemetry flows from a job that hangs too. After an outage, the news may be in the next batch."""
+    return bool(
+        batch.lines
+        or batch.live_line != replica.live_line
+        or any(unqualified(key)[0] != SYSTEM for key in batch.keys)
+        or any(isinstance(event, PhaseBegan) for event in batch.events)
+        or (replica.heard_at and now - replica.heard_at > OUT_OF_CONTACT)
+    )
 
 
 @prepared

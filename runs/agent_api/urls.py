@@ -5,6 +5,7 @@ from storage.api.serializers import SHA256_PATTERN
 
 urlpatterns = [
     path("assignment", views.Assignment.as_view(), name="agent-assignment"),
+    path("stall", views.Stall.as_view(), name="agent-stall"),
     path("code", views.Code.as_view(), name="agent-code"),
     re_path(f"^files/(?P<sha256>{SHA256_PATTERN})$", views.File.as_view(), name="agent-file"),
     path("uploads", views.Uploads.as_view(), name="agent-uploads"),

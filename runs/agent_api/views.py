@@ -11,6 +11,7 @@ from accounts.access import find
 from accounts.api.base import ApiView
 from runs.agent_api.assignment import assignment_of
 from runs.agent_api.tokens import live_replicas, refusal, replica_id_in
+from runs.lifecycle.stalls import STALLED
 from runs.outputs import record_outputs
 from storage.api.serializers import FileSerializer, OfferSerializer, SizeSerializer
 from storage.blobs import store_blob
@@ -41,6 +42,11 @@ class AgentView(ApiView):
 class Assignment(AgentView):
     def get(self, request: Request) -> Response:
         return Response(assignment_of(self.replica))
+
+
+class Stall(AgentView):
+    def get(self, request: Request) -> Response:
+        return Response({"stalled": self.replica.attempt.cause == STALLED})
 
 
 class Code(AgentView):

@@ -1,10 +1,9 @@
 """Applying what was observed of an attempt. All of it runs in one transaction, with the run locked."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Case, When
 from django.utils import timezone
 
 from compute.backends.base import Mishap, Observation
@@ -12,14 +11,18 @@ from compute.queue import note_leaving, note_running, release
 from jobstore.spec import format_duration
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.endings import GONE, ending_of, mishap_of
+from runs.lifecycle.holds import requeue_after_failure
+from runs.lifecycle.node_blame import judge_nodes
+from runs.lifecycle.stalls import STALLED, stall_of
 from runs.lifecycle.states import explain_wait, move, record
+from runs.lifecycle.time_limit import TIME_LIMIT, deadline_of, time_used
 from runs.models import Attempt, Event, Replica, Run, State
+from runs.notifications import Topic, announce
 from runs.nudges import nudge
 
 Outcome = Attempt.Outcome
 _JOBS_OWN_PHASES = ("bootstrap", "command", "upload")
-TIME_LIMIT = "time_limit"
-_FINAL_CAUSES = (TIME_LIMIT, Mishap.START)  # what replicas then die of follows from these
+_FINAL_CAUSES = (TIME_LIMIT, STALLED, Mishap.START)  # what replicas then die of follows from these
 SILENCE_TO_NOTE = timedelta(minutes=1)  # an agent reports every 5 s
 NO_CONTACT_LIMIT = timedelta(minutes=30)
 UP_SINCE = timezone.now()  # an agent's silence counts only while the server could have listened
@@ -91,6 +94,9 @@ def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
         decide(attempt, Outcome.FAILED, message, TIME_LIMIT)
     elif run.preemption:
         decide(attempt, Outcome.PREEMPTED, run.preemption)
+    elif stall := stall_of(run, replicas):
+        decide(attempt, Outcome.FAILED, stall, STALLED)
+        announce(run, Topic.STALLED)
 
 
 def _review(attempt: Attempt, replicas: Sequence[Replica]) -> None:
@@ -130,27 +136,6 @@ def decide(attempt: Attempt, outcome: Outcome, message: str, cause: str = "") ->
     note_leaving(attempt.run_id)
 
 
-def deadline_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> datetime | None:
-    """The time limit covers all attempts, but not the queue, installing packages or the last upload."""
-    if (
-        run.spec.time_limit is None
-        or attempt.running_at is None
-        or all(each.finished_ms for each in replicas)
-    ):
-        return None
-    return attempt.running_at + timedelta(seconds=run.spec.time_limit) - _time_used(run)
-
-
-def _time_used(run: Run) -> timedelta:
-    """By the attempts that have ended, without the time that preempted ones took to make room."""
-    ended = run.attempts.filter(running_at__isnull=False, ended_at__isnull=False)
-    end = Case(When(outcome=Outcome.PREEMPTED, then="decided_at"), default="ended_at")
-    return sum(
-        (until - since for since, until in ended.values_list("running_at", end) if since and until > since),
-        timedelta(),
-    )
-
-
 def _unheard_for(replica: Replica, seen: Observation) -> timedelta:
     if replica.heard_at or not seen.running_since:
         return timedelta()
@@ -183,6 +168,7 @@ def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None
     attempt.ended_at = timezone.now()
     attempt.save(update_fields=["ended_at", "outcome", "cause", "message"])
     release(run.pk)
+    judge_nodes(run, attempt, replicas)  # before the next pass, which may place its restart
     nudge("admit", run.launched_group_id)
     nudge("fold", run.pk)
     run.preemption = ""
@@ -195,14 +181,12 @@ def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None
         move(run, State(attempt.outcome), attempt.message)
     elif may_restart and run.stop_requested_at:
         move(run, State.STOPPED, f"{attempt.message} It was stopped before it could restart.")
+    elif was_preempted:
+        move(run, State.QUEUED, f"{attempt.message} It keeps its turn and its outputs.")
+        enqueue(run, time_used(run))
     elif may_restart:
-        what = (
-            "It keeps its turn and its outputs"
-            if was_preempted
-            else f"Restart {failures} of {restarts} follows"
-        )
-        move(run, State.QUEUED, f"{attempt.message} {what}.")
-        enqueue(run, _time_used(run))
+        move(run, State.QUEUED, f"{attempt.message} Restart {failures} of {restarts} follows.")
+        requeue_after_failure(run)
     else:
         run.failure_cause, run.failure_message = attempt.cause, attempt.message
         run.save(update_fields=["failure_cause", "failure_message"])

@@ -11,9 +11,11 @@ from accounts.errors import Refused
 from compute.backends import backend_for
 from compute.backends.base import Backend, Mishap, StartRefused, Unreachable
 from runs.lifecycle.external import watch_external_run
+from runs.lifecycle.holds import review_hold
 from runs.lifecycle.leases import Lease, LeaseLost, claim
-from runs.lifecycle.progress import UP_SINCE, Outcome, apply_observations, deadline_of, decide, end_attempt
+from runs.lifecycle.progress import UP_SINCE, Outcome, apply_observations, decide, end_attempt
 from runs.lifecycle.states import explain_wait
+from runs.lifecycle.time_limit import deadline_of
 from runs.lifecycle.workloads import handle_of, workload_of
 from runs.models import Attempt, Replica
 
@@ -56,7 +58,8 @@ def _advance(lease: Lease) -> datetime | None:
     live = Attempt.objects.select_related("run__group__cluster", "run__project").filter(ended_at=None)
     attempt = live.filter(run_id=lease.run_id).first()
     if attempt is None:
-        return None
+        with lease.applying() as run:
+            return review_hold(run)
     if attempt.run.is_external:
         with lease.applying() as run:
             return watch_external_run(run)

@@ -7,11 +7,12 @@ from django.utils import timezone
 from accounts.models import User
 from runs.models import Event, Run, State
 from runs.notifications import Topic, announce
+from runs.prerequisites import wake_runs_waiting_for
 
 _NUMBERS = re.compile(r"[\d.]+")
 _AFTER_AN_ATTEMPT = {State.SUCCEEDED, State.FAILED, State.STOPPED, State.QUEUED}
 MOVES = {
-    State.QUEUED: {State.STARTING, State.STOPPED},
+    State.QUEUED: {State.STARTING, State.STOPPED, State.FAILED},
     State.STARTING: {State.RUNNING, State.STOPPING, *_AFTER_AN_ATTEMPT},
     State.RUNNING: {State.STOPPING, *_AFTER_AN_ATTEMPT},
     State.STOPPING: _AFTER_AN_ATTEMPT,
@@ -41,6 +42,7 @@ def move(run: Run, state: State, message: str, *, actor: User | None = None) -> 
     record(run, Event.Kind.STATE, message, state=state, actor=actor)
     if run.has_ended:
         announce(run, Topic.ENDED, message)
+        wake_runs_waiting_for(run.pk)
 
 
 def record(run: Run, kind: Event.Kind, message: str, *, state: str = "", actor: User | None = None) -> None:

@@ -12,6 +12,7 @@ from accounts.errors import Conflict, Refused, TooLarge
 from compute.backends.base import Mishap
 from runs.agent_api.batches import MAX_WARNINGS
 from runs.lifecycle.external import reopen_external_run
+from runs.lifecycle.stalls import note_advance
 from runs.lifecycle.states import locked_run, record
 from runs.logged_parameters import MAX_PARAMETERS
 from runs.metrics.latest import summaries
@@ -129,6 +130,8 @@ def _record_points(target: Target, row: MlflowRun, metrics: list[Metric]) -> Non
     digest = hashlib.blake2b(b"".join(columns), digest_size=_DIGEST_BYTES).digest()
     if digest not in (earlier := bytes(row.digests)):
         store_points(target.replica, [names[key] for key in keys], points)
+        if not all(key.startswith("system/") for key in names):  # MLflow's own telemetry
+            note_advance(target.replica)
         row.digests = (earlier + digest)[-REMEMBERED_REQUESTS * _DIGEST_BYTES :]
 
 

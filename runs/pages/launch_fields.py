@@ -105,6 +105,10 @@ def policy_fields(spec: JobSpec) -> Fields:
         "name": _text(spec.name, "Run name", "The job's name", "A number is added to it"),
         "time_limit": _text(spec.to_data().get("time_limit"), "Time limit", "None", "Such as 20m or 10h"),
         "max_restarts": _text(spec.max_restarts, "Max restarts", "0", "After a failure, 0 to 10"),
+        "stall_limit": _text(
+            spec.to_data().get("stall_limit"), "Stall limit", "None", "Silence this long is a failure"
+        ),
+        "after": _text(", ".join(spec.after), "After", "None", "Numbers of runs that must succeed first"),
         "priority": _field("Priority", spec.priority, priorities, "Its place in the queue"),
         "preemptible": _field(
             "Preemptible",

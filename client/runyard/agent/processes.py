@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 
 from runyard.agent.connection import Cancelled
 
@@ -27,6 +28,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.stop_grace = 0.0
+        self.give_notice: Callable[[], float] = lambda: 0.0  # Before TERM. Gives how long to hold it back.
         self._changed = threading.Condition()
         self._child: int | None = None
         self._child_status: int | None = None
@@ -103,8 +105,11 @@ class Supervisor:
         with self._changed:
             if self._childless:
                 return
-            # After a stop they have had their TERM, and keep all of its grace though their shell is gone.
-            deadline = self._stop_deadline if self.stopping.is_set() else self._terminate(LEFTOVER_GRACE)
+            if self.stopping.is_set():  # The stop sends TERM, and they keep its grace without their shell.
+                deadline = self._stop_deadline
+            else:
+                self._terminate()
+                deadline = time.monotonic() + LEFTOVER_GRACE
         self._kill_at(deadline)
 
     def kill_all(self) -> None:
@@ -118,9 +123,16 @@ class Supervisor:
             with self._changed:
                 if any(number in received for number in STOP_SIGNALS) and not self.stopping.is_set():
                     self.stopping.set()
-                    self._stop_deadline = self._terminate(self.stop_grace)
-                    threading.Thread(target=self._kill_at, args=(self._stop_deadline,), daemon=True).start()
+                    self._stop_deadline = time.monotonic() + self.stop_grace
+                    threading.Thread(target=self._stop_job, daemon=True).start()
                 self._reap()
+
+    def _stop_job(self) -> None:
+        patience = self.give_notice()
+        with self._changed:
+            self._changed.wait_for(lambda: self._child is None, patience)
+            self._terminate()
+        self._kill_at(self._stop_deadline)
 
     def _reap(self) -> None:
         try:
@@ -131,7 +143,7 @@ class Supervisor:
                     self._companion = None
             # A child stays in /proc until it is reaped here, so this look cannot miss one.
             if self._companion and self._child is None:
-                self._childless = not self._job_processes()
+                self._childless = not self.job_processes()
         except ChildProcessError:
             self._childless = True
         self._changed.notify_all()
@@ -144,18 +156,16 @@ class Supervisor:
                 self._signal_job(signal.SIGKILL)  # Again and again, for those that fork meanwhile.
                 self._changed.wait_for(lambda: self._childless, KILL_REPEAT)
 
-    def _terminate(self, grace: float) -> float:
-        """Ask every process of the job to end, and return the time by which it must."""
+    def _terminate(self) -> None:
         self._signal_job(signal.SIGTERM, signal.SIGCONT)
-        return time.monotonic() + grace
 
     def _signal_job(self, *numbers: int) -> None:
-        for pid in self._job_processes():
+        for pid in self.job_processes():
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 for number in numbers:
                     os.kill(pid, number)
 
-    def _job_processes(self) -> list[int]:
+    def job_processes(self) -> list[int]:
         return [pid for pid in descendants() if pid != self._companion]
 
 

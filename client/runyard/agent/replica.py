@@ -14,6 +14,7 @@ from runyard.agent.connection import Cancelled, Connection, Refused, Reply, comp
 from runyard.agent.console import Console
 from runyard.agent.inputs import SetupFailed
 from runyard.agent.masking import Masker
+from runyard.agent.notice import Notice
 from runyard.agent.outputs import Mirror
 from runyard.agent.packages import installed_packages
 from runyard.agent.processes import Supervisor
@@ -22,6 +23,7 @@ from runyard.agent.sources.finder import is_event_file
 from runyard.agent.sources.watcher import Watcher
 from runyard.agent.wire import PROTOCOL
 from runyard.records import FIRST_STEP_VARIABLE, SAMPLES_VARIABLE, SPOOL_VARIABLE
+from runyard.stopping import STOP_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ class Replica:
         self._folder = os.path.abspath(os.environ["RUNYARD_AGENT_DIR"])
         self._reporter = Reporter(Connection(self._revoked), os.path.join(self._folder, "spool"))
         self._samples = os.path.join(self._folder, "samples")
+        self._stop_folder = os.path.join(self._folder, "stop")
         self._phase = "setup"
         self._masker = Masker(())
         self._console: Console | None = None
@@ -91,6 +94,8 @@ class Replica:
         self._masker = Masker(assignment["secrets"].values())
         console = self._console = Console(self._reporter, self._masker)
         environment = self._job_environment(assignment)
+        asking = Connection(self._revoked) if assignment.get("catches_stalls") else None
+        self._supervisor.give_notice = Notice(self._supervisor, self._stop_folder, console.write, asking).give
 
         build = os.environ.get("RUNYARD_AGENT_SETUP_DIR")
         if assignment["pip"] or (build and not inputs.is_environment_built(build)):
@@ -151,6 +156,7 @@ class Replica:
             **assignment["secrets"],
             SPOOL_VARIABLE: self._reporter.points_folder,
             SAMPLES_VARIABLE: self._samples,
+            STOP_VARIABLE: self._stop_folder,
             FIRST_STEP_VARIABLE: str(assignment.get("sources", {}).get("next_sdk_step", 0)),
         }
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), SDK_PATH)))

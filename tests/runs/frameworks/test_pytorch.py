@@ -5,7 +5,8 @@ import pytest
 
 from runs.agent_api.tokens import token_for
 
-TRAIN = {"train.py": (Path(__file__).parents[2] / "support/ddp_train.py").read_text()}
+SUPPORT = Path(__file__).parents[2] / "support"
+TRAIN = {"train.py": (SUPPORT / "ddp_train.py").read_text()}
 JOB = {
     "framework": "pytorch",
     "environment": "pytorch",
@@ -58,3 +59,24 @@ def test_torchrun_starts_a_process_for_each_card(admitted_run, client):
     env = client.get("/agent/v1/assignment", headers=headers).json()["env"]
     assert [env[f"PET_{name}"] for name in ("NNODES", "NPROC_PER_NODE", "NODE_RANK")] == ["2", "4", "1"]
     assert "WORLD_SIZE" not in env  # only torchrun can give each process its own
+
+
+@pytest.mark.timeout(900)
+def test_run_with_a_killed_or_frozen_rank_ends_as_an_undisturbed_one(runner):
+    # Loading torch is silent, and on a busy machine takes longer than this stall limit.
+    command = "until [ -e ready ]; do echo loading; sleep 1; done & torchrun train.py"
+    job = JOB | {"files": {"train.py": (SUPPORT / "ddp_resume.py").read_text()}, "max_restarts": 1}
+    calm, killed, frozen = (
+        runner.launch(command, parameters={"signal": signal}, stall_limit=limit, **job)
+        for signal, limit in (("", None), ("SIGKILL", None), ("SIGSTOP", "15s"))
+    )
+    assert runner.wait(calm, "succeeded", timeout=800)["attempt"] == 1
+    curve = runner.series(calm, "loss")
+    assert curve["step"] == list(range(60)) and curve["value"][-1] < curve["value"][0] / 10
+    for run, cause in ((killed, "command"), (frozen, "stalled")):
+        attempts = runner.wait(run, "succeeded", timeout=800)["attempts"]
+        assert [each["cause"] for each in attempts] == [cause, ""]
+        assert "[worker-1] rank 1 of 2 begins at 30" in runner.log(run)
+        resumed = runner.series(run, "loss")
+        assert (resumed["step"], resumed["value"]) == (curve["step"], curve["value"])
+    assert re.search(r'\[worker-1\] +File ".*train.py", line \d+ in <module>', "\n".join(runner.log(frozen)))

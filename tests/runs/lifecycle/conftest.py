@@ -1,6 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
+from django.utils import timezone
 
 from compute.backends.base import Observation
+from runs.lifecycle.reconciler import reconcile_run
 
 
 class StagedBackend:
@@ -47,3 +51,20 @@ def finish(backend, report):
         backend.seen[f"worker-{rank}"] = Observation(True, code)
 
     return exit_with
+
+
+@pytest.fixture
+def reconciled(backend):
+    def reconcile(run):
+        reconcile_run(run.pk)
+        run.refresh_from_db()
+        return run
+
+    return reconcile
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    stopped = SimpleNamespace(now=timezone.now())
+    monkeypatch.setattr(timezone, "now", lambda: stopped.now)
+    return stopped

@@ -3,6 +3,7 @@
 import io
 import json
 import tarfile
+from unittest.mock import ANY
 
 import pytest
 
@@ -100,7 +101,11 @@ def test_run_can_be_stopped_the_moment_it_is_launched(runner):
 
 def test_time_limit_fails_the_run_and_does_not_restart_it(runner):
     run = runner.wait(runner.launch("sleep 600", time_limit="1s", max_restarts=2), "failed")
-    assert run["failure"] == {"cause": "time_limit", "message": "It reached its time limit of 1s."}
+    assert run["failure"] == {
+        "cause": "time_limit",
+        "message": "It reached its time limit of 1s.",
+        "diagnosis": ANY,
+    }
     assert run["attempt"] == 1
 
 
@@ -193,3 +198,28 @@ def test_output_folder_is_seen_at_the_jobs_own_path_too(runner):
     run = runner.launch("echo kept > /results/deep/file", output_path="/results/deep")
     runner.wait(run, "succeeded")
     assert runner.outputs(run) == {"output/file": b"kept\n"}
+
+
+def test_job_that_polls_should_stop_saves_before_any_signal(runner):
+    script = (
+        "import os, time, runyard\n"
+        "while not runyard.should_stop():\n"
+        "    print('training'); time.sleep(0.1)\n"
+        "time.sleep(0.5)\n"
+        "open(os.environ['RUNYARD_OUTPUT_DIR'] + '/saved', 'w').write('whole')"
+    )
+    run = runner.launch("sleep 600 & python train.py", files={"train.py": script}, stop_grace="1h")
+    runner.wait_for_line(run, "training")
+    runner.stop(run)
+    runner.wait(run, "stopped")
+    assert runner.outputs(run) == {"output/saved": b"whole"}
+
+
+def test_runs_follow_one_another(runner):
+    first = runner.launch("sleep 600")
+    doomed = runner.launch("true", after=[first])
+    runner.stop(first)
+    assert runner.wait(doomed, "failed")["failure"]["message"].endswith("which was stopped.")
+    first = runner.launch("sleep 0.5")
+    second = runner.wait(runner.launch("true", after=[first]), "succeeded")
+    assert second["started_at"] > runner.run(first)["ended_at"]

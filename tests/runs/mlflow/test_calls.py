@@ -193,3 +193,12 @@ def test_images_of_one_step_are_samples_in_turn_and_a_retry_adds_none(job, run):
     for name, content in (("a.png", b"1"), ("a.png", b"1"), ("a+compressed.webp", b"t"), ("b.png", b"2")):
         assert job.put(run.pk, f"images/val~mask+step+3+timestamp+9+{name}", content).status_code == 200
     assert [file.path for file in run.outputs.all()] == [f"samples/val%2Fmask/3_{at}.png" for at in (0, 1)]
+
+
+def test_points_keep_a_run_from_stalling_but_telemetry_does_not(job, run, django_capture_on_commit_callbacks):
+    replicas = run.attempts.get().replicas
+    replicas.update(advanced_at=run.created_at.replace(year=2001))
+    for key, has_advanced in (("system/cpu_utilization_percentage", False), ("loss", True)):
+        with django_capture_on_commit_callbacks(execute=True):
+            job.log(run.pk, (key, 0, 1.0))
+        assert (replicas.get().advanced_at > run.created_at) is has_advanced

@@ -1,0 +1,68 @@
+"""Runs that may not join their group's queue yet: they wait for other runs, or pause before a restart."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from jobstore.spec import format_duration
+from runs.lifecycle.admission import enqueue
+from runs.lifecycle.states import explain_wait, move
+from runs.lifecycle.time_limit import time_used
+from runs.models import Attempt, Run, State
+from runs.nudges import wake
+from runs.prerequisites import why_waiting
+
+PREREQUISITE = "prerequisite"
+ROUTINE_LOOK = timedelta(seconds=30)  # a run that ends wakes those that wait; this catches a lost call
+HEALTHY_STRETCH = timedelta(minutes=10)
+
+
+def hold_for(run: Run, awaited: Sequence[Run]) -> None:
+    run.awaited.set(awaited)
+    _hold(run, timedelta(), why_waiting(awaited))
+
+
+def requeue_after_failure(run: Run) -> None:
+    """The pause doubles with each failure in a row. The first has none: most are not repeated."""
+    streak = 0
+    for attempt in run.attempts.filter(outcome=Attempt.Outcome.FAILED).order_by("number"):
+        began, failed = attempt.running_at, attempt.decided_at
+        streak = 1 if began and failed and failed - began >= HEALTHY_STRETCH else streak + 1
+    if streak < 2:
+        enqueue(run, time_used(run))
+        return
+    seconds = 2 ** (streak - 1)
+    why = f"It has failed {streak} times in a row, so it pauses for {format_duration(seconds)}."
+    _hold(run, timedelta(seconds=seconds), why)
+
+
+def _hold(run: Run, pause: timedelta, why: str) -> None:
+    run.held_until = timezone.now() + pause
+    run.save(update_fields=["held_until"])
+    explain_wait(run, why)
+    wake(run.pk)
+
+
+def review_hold(run: Run) -> datetime | None:
+    """The run must be locked. Returns when to look again."""
+    if run.state != State.QUEUED or run.held_until is None:
+        return None
+    if run.held_until > timezone.now():
+        return run.held_until
+    awaited = list(run.awaited.order_by("number"))
+    if lost := next((each for each in awaited if each.state in (State.FAILED, State.STOPPED)), None):
+        how = "failed" if lost.state == State.FAILED else "was stopped"
+        run.failure_cause = PREREQUISITE
+        run.failure_message = f"It never started: it was to run after {lost.label}, which {how}."
+        run.save(update_fields=["failure_cause", "failure_message"])
+        move(run, State.FAILED, run.failure_message)
+        return None
+    run.awaited.remove(*(each for each in awaited if each.state == State.SUCCEEDED))
+    explain_wait(run, why_waiting(awaited))
+    if run.waiting:
+        return timezone.now() + ROUTINE_LOOK
+    run.held_until = None
+    run.save(update_fields=["held_until"])
+    enqueue(run, time_used(run))
+    return None

@@ -1,0 +1,35 @@
+"""What the end of an attempt says of its nodes. A job's own mistakes count against none."""
+
+from collections.abc import Sequence
+from copy import copy
+
+from django.db import transaction
+
+from compute.backends.base import Mishap
+from compute.node_health import forget_failures, note_failure
+from runs.diagnosis.diagnose import diagnose
+from runs.models import Attempt, Replica, Run
+
+_OF_THE_NODE = {Mishap.NODE_LOST: "The node was lost.", Mishap.EVICTED: "The node evicted a replica."}
+
+
+def judge_nodes(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
+    """After the commit: it may read the log, and no fault here may keep the attempt from ending."""
+    as_if_failed = copy(run)
+    as_if_failed.failure_cause, as_if_failed.failure_message = attempt.cause, attempt.message
+    transaction.on_commit(lambda: _judge(as_if_failed, attempt, replicas), robust=True)
+
+
+def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
+    cluster = attempt.run.launched_group.cluster
+    if attempt.outcome == Attempt.Outcome.SUCCEEDED:
+        forget_failures(cluster, {each.node for each in replicas})
+    if attempt.outcome != Attempt.Outcome.FAILED:
+        return
+    blamed = {each.node: _OF_THE_NODE[Mishap(each.cause)] for each in replicas if each.cause in _OF_THE_NODE}
+    if not blamed and any(each.cards for each in replicas):
+        diagnosis = diagnose(run)
+        if diagnosis.cause == "gpu_hardware" and diagnosis.node:
+            blamed[diagnosis.node] = "A GPU reported a hardware error."
+    for node, message in blamed.items():
+        note_failure(cluster, node, message)
