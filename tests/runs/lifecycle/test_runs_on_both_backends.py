@@ -70,7 +70,7 @@ def test_secret_reaches_the_job_and_nothing_else(runner):
 )
 def test_failure_names_the_replica_and_its_exit_code(runner, spec, cause, message):
     run = runner.wait(runner.launch(**spec), "failed")
-    assert (run["failure"], run["attempt"]) == ({"cause": cause, "message": message}, 1)
+    assert (run["failure"], run["attempt"]) == ({"cause": cause, "message": message, "diagnosis": ANY}, 1)
     assert runner.log(run["id"]) == []
 
 
