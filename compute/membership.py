@@ -104,7 +104,8 @@ def nodes_of(group: ResourceGroup) -> tuple[Node, ...]:
     ]
     if pool := group.autoscale:
         return _stand_ins(group, pool, own)
-    return _closing(own, rules.drained | avoided_among({node.name for node in own}, flags_in(cluster)))
+    usable = {node.name for node in own if node.available} - rules.drained
+    return _closing(own, rules.drained | avoided_among(usable, flags_in(cluster)))
 
 
 def stand_in_names(group: ResourceGroup, pool: Autoscale) -> list[str]:

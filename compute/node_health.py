@@ -36,7 +36,7 @@ def flags_in(cluster: Cluster) -> dict[str, Flag]:
 
 
 def avoided_among(nodes: Collection[str], flags: dict[str, Flag]) -> frozenset[str]:
-    """Of one group: a quarter at most, and never its only node, since a job can fake a hardware error."""
+    """Of a group's usable nodes: a quarter at most, and never the last, since a job can fake an error."""
     since = timezone.now() - AVOIDED_FOR
     recent = [name for name, flag in flags.items() if flag.failed_at > since and name in nodes]
     most = min(len(nodes) - 1, max(1, len(nodes) // 4))

@@ -36,6 +36,7 @@ class Preview:
     waiting: Waiting | None  # why it would not start at once
     warnings: tuple[str, ...] = ()
     offer: Offer | None = None
+    is_held: bool = False  # by its `after`, outside the queue
 
 
 def usable_groups(project: Project) -> list[ResourceGroup]:
@@ -71,7 +72,7 @@ def preview_launch(
         raise type(refusals[0])(problem for refusal in refusals for problem in refusal.problems)
     chosen = min(previews, key=_preference)
     if hold:
-        return replace(chosen, waiting=Waiting(hold), offer=None)
+        return replace(chosen, waiting=Waiting(hold), offer=None, is_held=True)
     if chosen.waiting and with_offer and (offer := _elsewhere(project, spec, chosen, actor)):
         return replace(chosen, offer=offer)
     return chosen

@@ -55,7 +55,8 @@ def change(request: HttpRequest, project: Project, cluster: str, node: str) -> H
         response = undone(request, project, refused, "cluster", cluster)
     else:
         group = changed.group.name if changed.group else "no group"
-        response = done(request, project, f"{node} is in {group}, and {changed.state}.", "cluster", cluster)
+        news = "is no longer flagged" if "clear_flag" in changes else f"is in {group}, and {changed.state}"
+        response = done(request, project, f"{node} {news}.", "cluster", cluster)
     if request.GET:  # the search and the page that the admin was on
         response["Location"] += f"?{request.GET.urlencode()}"
     return response

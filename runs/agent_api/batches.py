@@ -20,12 +20,14 @@ from runs.models import Attempt, Event, Packages, Replica
 from runs.nudges import wake_with_commit
 from runs.rows import insert_rows, update_rows
 from runyard.agent.wire import split_batch
-from runyard.records import SYSTEM, unqualified
+from runyard.pace import DONE
+from runyard.records import SYSTEM, qualified, unqualified
 
 MAX_WARNINGS = 200  # for each run
 MAX_MESSAGE_CHARS = 1000
 MAX_PACKAGES = 5000
 OUT_OF_CONTACT = timedelta(seconds=15)  # three heartbeats
+_PROGRESS = qualified(SYSTEM, DONE)
 _REPLICA_FIELDS = [field.attname for field in Replica._meta.concrete_fields]
 
 
@@ -140,7 +142,7 @@ def _may_have_advanced(replica: Replica, batch: Batch, now: datetime) -> bool:
     return bool(
         batch.lines
         or batch.live_line != replica.live_line
-        or any(unqualified(key)[0] != SYSTEM for key in batch.keys)
+        or any(unqualified(key)[0] != SYSTEM or key == _PROGRESS for key in batch.keys)
         or any(isinstance(event, PhaseBegan) for event in batch.events)
         or (replica.heard_at and now - replica.heard_at > OUT_OF_CONTACT)
     )

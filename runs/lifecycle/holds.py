@@ -26,9 +26,10 @@ def hold_for(run: Run, awaited: Sequence[Run]) -> None:
 def requeue_after_failure(run: Run) -> None:
     """The pause doubles with each failure in a row. The first has none: most are not repeated."""
     streak = 0
-    for attempt in run.attempts.filter(outcome=Attempt.Outcome.FAILED).order_by("number"):
-        began, failed = attempt.running_at, attempt.decided_at
-        streak = 1 if began and failed and failed - began >= HEALTHY_STRETCH else streak + 1
+    for attempt in run.attempts.order_by("number"):
+        if attempt.running_at and attempt.decided_at:
+            streak = 0 if attempt.decided_at - attempt.running_at >= HEALTHY_STRETCH else streak
+        streak += attempt.outcome == Attempt.Outcome.FAILED
     if streak < 2:
         enqueue(run, time_used(run))
         return

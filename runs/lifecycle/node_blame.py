@@ -10,8 +10,6 @@ from compute.node_health import forget_failures, note_failure
 from runs.diagnosis.diagnose import diagnose
 from runs.models import Attempt, Replica, Run
 
-_OF_THE_NODE = {Mishap.NODE_LOST: "The node was lost.", Mishap.EVICTED: "The node evicted a replica."}
-
 
 def judge_nodes(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     """After the commit: it may read the log, and no fault here may keep the attempt from ending."""
@@ -26,7 +24,8 @@ def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
         forget_failures(cluster, {each.node for each in replicas})
     if attempt.outcome != Attempt.Outcome.FAILED:
         return
-    blamed = {each.node: _OF_THE_NODE[Mishap(each.cause)] for each in replicas if each.cause in _OF_THE_NODE}
+    # Not an eviction: that may be an admin's drain, or the job's own appetite.
+    blamed = {each.node: "The node was lost." for each in replicas if each.cause == Mishap.NODE_LOST}
     if not blamed and any(each.cards for each in replicas):
         diagnosis = diagnose(run)
         if diagnosis.cause == "gpu_hardware" and diagnosis.node:

@@ -13,20 +13,28 @@ import time
 from collections.abc import Callable, Sequence
 
 PATIENCE_FOR_EACH, PATIENCE_FOR_ALL = 1.0, 10.0
-MAX_COMMAND_CHARS = 200
+FORWARDING = 0.1
 
 
 def dump_stacks(parents_first: Sequence[int], write: Callable[[bytes], None]) -> None:
-    """Leaves the other processes suspended: one that saw its peer die would move on from where it hung."""
-    for pid in parents_first:
-        with contextlib.suppress(OSError):
-            os.kill(pid, signal.SIGSTOP)
+    _suspend(parents_first)
     give_up = time.monotonic() + PATIENCE_FOR_ALL
     for pid in reversed(parents_first):
         with contextlib.suppress(OSError):
             if time.monotonic() < give_up and _can_dump(pid):
                 write(f"\nPython stack of process {pid} ({_command(pid)}):\n".encode())
                 _abort(pid)
+
+
+def _suspend(pids: Sequence[int]) -> None:
+    """Pythons and parents, which would move on when they saw another die. A `tee` must go on forwarding."""
+    chosen = set()
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            chosen |= {int(_status(pid, "PPid")), *([pid] if _can_dump(pid) else [])}
+    for pid in (pid for pid in pids if pid in chosen):
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGSTOP)
 
 
 def _can_dump(pid: int) -> bool:
@@ -40,8 +48,10 @@ def _abort(pid: int) -> None:
     os.kill(pid, signal.SIGABRT)
     os.kill(pid, signal.SIGCONT)
     give_up = time.monotonic() + PATIENCE_FOR_EACH
-    while not _status(pid, "State").startswith("Z") and time.monotonic() < give_up:
-        time.sleep(0.01)
+    with contextlib.suppress(OSError):  # It has been reaped.
+        while not _status(pid, "State").startswith("Z") and time.monotonic() < give_up:
+            time.sleep(0.01)
+    time.sleep(FORWARDING)
 
 
 def _status(pid: int, field: str) -> str:
@@ -51,5 +61,6 @@ def _status(pid: int, field: str) -> str:
 
 
 def _command(pid: int) -> str:
+    """Whole words only: a secret that was cut short would escape its mask."""
     with open(f"/proc/{pid}/cmdline", errors="replace") as file:
-        return " ".join(file.read().replace("\0", " ").split())[:MAX_COMMAND_CHARS]
+        return " ".join(file.read().split("\0")[:2])

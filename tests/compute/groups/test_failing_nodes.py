@@ -59,9 +59,15 @@ def test_node_is_tried_again_after_an_hour_and_a_success_clears_it(end, operator
     assert (end(code=0), flagged(operator)) == ("a", {})
 
 
-def test_jobs_own_mistakes_count_against_no_node(end, operator):
-    assert [end(line="ZeroDivisionError: division by zero") for _ in range(4)] == ["a"] * 4
+def test_mistakes_and_evictions_count_against_no_node(end, operator):
+    assert [end(line="ZeroDivisionError: division by zero") for _ in range(3)] == ["a"] * 3
+    assert [end(mishap=Mishap.EVICTED) for _ in range(3)] == ["a"] * 3
     assert flagged(operator) == {}
+
+
+def test_last_usable_node_is_not_avoided(end, operator):
+    operator.patch(f"{NODES}/b", {"drained": True})
+    assert [end(line=ECC) for _ in range(4)] == ["a"] * 4
 
 
 def test_faked_errors_cannot_close_a_group(end, operator):

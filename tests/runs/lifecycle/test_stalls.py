@@ -37,6 +37,7 @@ def test_telemetry_alone_is_a_stall(run, live, report, finish, reconciled):
     "sign",
     [
         lambda second: {"lines": ["epoch"]},
+        lambda second: {"points": [("system\tprogress/done", second, 1.0)]},
         lambda second: {"live": f"{second}%"},
         lambda second: {"points": [("tensorboard\tloss", second, 1.0)]},
     ],
