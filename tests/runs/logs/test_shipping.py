@@ -224,6 +224,35 @@ def test_hung_destinations_hold_up_no_run_and_no_other_destination(server, recei
         server.call("DELETE", f"/allowed-ranges/{allowed['id']}")
 
 
+@pytest.mark.services
+@pytest.mark.stack  # which keeps boto3 on a network with no way out
+def test_a_launched_runs_whole_log_reaches_a_real_archive(server, s3):
+    (client := s3.client()).create_bucket(Bucket="launched")
+    allowed = server.post("/allowed-ranges", network=s3.host)
+    keys = {"access_key": s3.access_key, "secret_key": s3.secret_key}
+    try:
+        archive = {"protocol": "s3", "url": f"{s3.url}/launched/logs", **keys}
+        server.call("PUT", "/log-destinations/archive", json=archive)
+        run_id = server.launch("seq 60000", log_destinations=["archive"])  # more than one object holds
+        server.wait(run_id, "succeeded")
+        printed = server.http.get(f"/runs/{run_id}/logs.txt").text.splitlines()
+
+        def shipped():
+            return [each["shipped"] for each in server.get(f"/runs/{run_id}/logs/status")["shipments"]]
+
+        eventually(lambda: shipped() == [len(printed)])
+    finally:
+        server.http.delete("/log-destinations/archive")
+        server.call("DELETE", f"/allowed-ranges/{allowed['id']}")
+    objects = client.list_objects_v2(Bucket="launched", Prefix=f"logs/{server.project}/{run_id}/")["Contents"]
+    joined = b"".join(
+        client.get_object(Bucket="launched", Key=each["Key"])["Body"].read() for each in objects
+    )
+    archived = [json.loads(line)["text"] for line in gzip.decompress(joined).splitlines()]
+    assert len(objects) > 1 and archived == printed
+    assert archived[-60000:] == [str(number) for number in range(1, 60001)]
+
+
 @pytest.mark.stack
 def test_archive_in_real_s3(
     s3, destination, admitted_run, report, sweep, later, state, project, api, instance_admin
