@@ -7,9 +7,10 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from accounts.access import user_of
+from accounts.errors import Refused
 from accounts.models import Project
 from accounts.pages.scope import in_project
-from runs.comparing.comparison import diff_runs, find_compared
+from runs.comparing.comparison import MAX_RUNS, diff_runs, find_compared
 from runs.finders import plotly_script
 from runs.models import Run
 
@@ -25,7 +26,12 @@ _TABS = {
 @in_project
 def compare(request: HttpRequest, project: Project) -> HttpResponse:
     asked = request.GET.getlist("run")
-    runs = find_compared(user_of(request), asked, skip_missing=True)
+    try:
+        runs = find_compared(user_of(request), asked, skip_missing=True)
+    except Refused as refused:
+        first = list(dict.fromkeys(asked))[:MAX_RUNS]
+        too_many = {"project": project, "section": "runs", "problem": refused.problems[0], "first": first}
+        return render(request, "runs/compare/too_many.html", too_many, status=refused.status)
     tab = next((name for name in _TABS if name == request.GET.get("tab")), "metrics")
     context = {
         "project": project,

@@ -1,9 +1,12 @@
 """From the table of runs to the Compare page."""
 
 import re
+import struct
 
 import pytest
 from playwright.sync_api import expect
+
+from runyard.agent.wire import encode_batch
 
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("signed_in")]
 
@@ -41,6 +44,28 @@ def sweep(_shared_server):
 def launch_live(server):
     spec = {"name": "live", "tags": ["compared"], "parameters": {"rate": 1, "method": "sgd", "width": 8}}
     return server.run(server.launch("python job.py", files={"job.py": LIVE}, **spec))
+
+
+def tracked(server, name, parameters, losses):
+    """An external run that has ended."""
+    run, count = server.post("/external-runs", name=name, parameters=parameters), len(losses)
+    exited = {
+        "kind": "exited",
+        "time": 0,
+        "phase": "command",
+        "exit_code": 0,
+        "message": "",
+        "stopped": False,
+    }
+    header = {"seq": 1, "keys": ["loss"], "points": count, "logs": [], "live": "", "events": [exited]}
+    columns = struct.pack(
+        f"<{count}I{2 * count}q{count}d", *[0] * count, *range(count), *range(count), *losses
+    )
+    token = {"Authorization": f"Bearer {run['token']}"}
+    server.call(
+        "POST", f"{server.url}/agent/v1/batches", content=encode_batch(header, columns), headers=token
+    )
+    return run
 
 
 def open_compare(page, server, runs, tab):
@@ -81,6 +106,21 @@ def test_columns_filters_and_sorting_are_in_the_address(page, server, sweep):
     page.get_by_role("link", name="method != sgd").click()
     expect(losses).to_have_text(["0.1", "0.01", "0.001"])
     assert page.locator("main img").count() == 0
+
+
+def test_a_wrong_filter_in_the_address_is_corrected_in_place(page, server, sweep):
+    page.goto(
+        f"{server.url}/p/{server.project}/runs?search=sweep&where=parameter:method!=sgd&where=rate<0.05"
+    )
+    field, rows = page.get_by_label("Filter to correct"), page.locator("#runs tbody tr")
+    expect(field).to_have_value("rate<0.05")
+    expect(field).to_have_accessible_description(re.compile("names no metric or parameter"))
+    expect(rows).to_have_count(2)
+    field.fill("parameter:rate<0.05")
+    field.press("Enter")
+    expect(rows).to_have_count(1)
+    page.reload()
+    expect(page.locator("#run-conditions > *")).to_have_text(["method != sgd ×", "rate < 0.05 ×"])
 
 
 def test_ticks_outlast_updates_and_other_pages_and_lead_to_live_overlays(page, server, sweep):
@@ -179,3 +219,39 @@ def test_parallel_coordinates_place_numbers_and_text_and_pick_runs(page, server,
     expect(page.locator(".line")).to_have_count(3)
     expect(page.locator(".axis")).to_have_count(3)
     assert page.locator("main img").count() == 0
+
+
+def test_a_hundred_runs_are_compared_and_one_more_is_refused(page, page_errors, server):
+    runs = [
+        tracked(server, "crowd", {"seed": n + 1, "rate": 0.9**n}, [9, 5, abs(n - 70) / 100])
+        for n in range(101)
+    ]
+    for number in (1, 2, 3):
+        page.goto(f"{server.url}/p/{server.project}/runs?search=crowd&page={number}")
+        page.get_by_label("Tick every run on this page").check()
+    expect(page.get_by_text("101 ticked. Up to 100 can be compared.")).to_be_visible()
+    expect(page.get_by_role("button", name="Compare")).to_be_disabled()
+    open_compare(page, server, runs, "metrics")
+    expect(page.get_by_text("Up to 100 runs can be compared, and these are 101.")).to_be_visible()
+    assert "400" in page_errors.pop()
+    page.get_by_role("link", name="Compare the first 100").click()
+
+    chart = page.get_by_role("img", name="loss")
+    expect(chart.locator(".js-line")).to_have_count(100)
+    curves = "({data}) => data.filter(({name}) => name === 'raw')"
+    drawn = chart.evaluate(curves)
+    assert [curve["y"] for curve in drawn] == [[9, 5, abs(n - 70) / 100] for n in range(100)]
+    page.get_by_role("link", name=f"crowd #{runs[2]['number']}", exact=True).hover()
+    on_top = f"(chart) => ({curves})(chart).at(-1).y[2] === 0.68"
+    page.wait_for_function(on_top, arg=chart.element_handle())
+
+    page.get_by_role("link", name="Differences").click()
+    best = page.get_by_role("cell", name="0 lowest")
+    expect(best).to_be_attached()
+    expect(best).not_to_be_in_viewport()
+    page.get_by_role("button", name=f"lowest #{runs[70]['number']}").click()
+    expect(best).to_be_in_viewport()
+
+    page.get_by_role("link", name="Parallel coordinates").click()
+    expect(page.locator(".line")).to_have_count(100)
+    expect(page.locator(".axis-kind")).to_have_text(["parameter, log", "parameter", "metric"])

@@ -197,17 +197,19 @@ function reader(curves, axis, { kind, unit, log_y }, xRange, yRange) {
   };
 }
 
-/** `entries` are { curve, label, colour, dash, opacity }. `zoom` is the range of x to show, or null for all. */
+/** `entries` are { curve, label, colour, dash, opacity, isPointed }. `zoom` is the range of x to show, or null for all. */
 export function linesFigure(entries, settings, zoom, width) {
   const axis = axisOf(settings);
-  const curves = entries.map((entry) => laidOut(entry, axis, settings));
+  const pointedOnTop = entries.toSorted((one, other) => one.opacity - other.opacity);
+  const curves = pointedOnTop.map((entry) => laidOut(entry, axis, settings));
+  const widthOf = ({ isPointed }) => (isPointed ? 2 : curves.length > 10 ? 1.2 : 1.6);
   const strokes = curves.flatMap(strokesOf);
   const xRange = zoom ?? padded(extent(strokes.map(({ x }) => x)) ?? [1, 1], axis.isLog, 0.025, axis.aloneSpan ?? axis.leastSpan);
   const y = rangeOfY(strokes, zoom, settings);
   const ticks = Math.max(3, Math.floor(width / TICK_WIDTH));
   return {
     data: [
-      ...curves.flatMap((curve) => tracesOf(curve, settings.kind, curves.length > 10 ? 1.2 : 1.6)),
+      ...curves.flatMap((curve) => tracesOf(curve, settings.kind, widthOf(curve))),
       ...(settings.kind === "line" ? [dotsOf(curves, xRange)] : []),
       ...marksOf(curves),
     ],

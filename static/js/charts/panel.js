@@ -221,13 +221,15 @@ export class Panel {
     const [{ runs, highlighted }, { keys }] = [this.#board, this.spec];
     const position = keys.indexOf(curve.key);
     const name = Object.hasOwn(this.spec.labels ?? {}, curve.key) ? this.spec.labels[curve.key] : curve.key;
-    const opacity = highlighted && highlighted !== curve.run.id ? 0.15 : 1;
+    const isPointed = highlighted === curve.run.id;
+    // Faint lines add up where they cross, so many must be fainter than few.
+    const opacity = highlighted && !isPointed ? Math.min(0.15, 4 / runs.length) : 1;
     if (runs.length === 1) {
       const colour = keys.length === 1 ? curve.run.colour : colourAt(position);
       return { curve, name, label: name, colour, dash: "solid", opacity };
     }
     const label = keys.length === 1 ? curve.run.label : `${curve.run.label} · ${name}`;
-    return { curve, name, label, colour: curve.run.colour, dash: DASHES[position % DASHES.length], opacity };
+    return { curve, name, label, colour: curve.run.colour, dash: DASHES[position % DASHES.length], opacity, isPointed };
   }
 
   #showHeader(entries, { kind, unit }) {

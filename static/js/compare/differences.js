@@ -6,6 +6,8 @@ import { watchComparison } from "./comparison.js";
 import { keepInAddresses, Legend } from "./legend.js";
 import { matching } from "./picker.js";
 
+const RUNS_IN_SIGHT = 7;
+
 const filter = document.getElementById("row-filter");
 const legend = new Legend();
 
@@ -24,9 +26,27 @@ function cellOf(tag, text, options = {}) {
 const lacking = () => cellOf("td", "—", { className: "muted", title: "This run does not have it" });
 const textCells = (values) => values.map((value) => (value === null ? lacking() : cellOf("td", value || '""')));
 
-function metricCells(values) {
+function extremesOf(values) {
   const numbers = values.filter((value) => typeof value === "number");
-  const [low, high] = [Math.min(...numbers), Math.max(...numbers)];
+  return [Math.min(...numbers), Math.max(...numbers)];
+}
+
+/** Among many runs, a metric's lowest and highest may be screens away. These lead to them. */
+function shortcuts(values, runs) {
+  const [low, high] = extremesOf(values);
+  if (runs.length <= RUNS_IN_SIGHT || !(low < high)) return [];
+  const buttons = Object.entries({ lowest: low, highest: high }).map(([word, value]) => {
+    const button = element("button", "chip", `${word} #${runs[values.indexOf(value)].number}`);
+    button.dataset.cell = values.indexOf(value) + 1;
+    return button;
+  });
+  const line = element("div", "chips");
+  line.append(...buttons);
+  return [line];
+}
+
+function metricCells(values) {
+  const [low, high] = extremesOf(values);
   return values.map((value) => {
     if (value === null) return lacking();
     const cell = cellOf("td", valueText(value, null, 5), { title: String(value) });
@@ -42,9 +62,14 @@ function show(comparison) {
     const matches = matching(filter.value);
     const shown = rows.filter(({ name }) => matches(name));
     const note = shown.length ? more : filter.value.trim() ? "None match the filter." : none;
+    const headingOf = ({ name, values }) => {
+      const heading = cellOf("th", name, { scope: "row" });
+      heading.append(...shortcuts(values, comparison.runs));
+      return heading;
+    };
     body.append(
       across(cellOf("th", title, { className: "differences-group", scope: "rowgroup" })),
-      ...shown.map(({ name, values }) => rowOf(cellOf("th", name, { scope: "row" }), ...cellsOf(values))),
+      ...shown.map((row) => rowOf(headingOf(row), ...cellsOf(row.values))),
       ...(note ? [across(cellOf("td", note, { className: "muted" }))] : []),
     );
     return body;
@@ -67,6 +92,10 @@ function show(comparison) {
   );
   morph(document.querySelector("#differences table"), table);
 }
+
+document.getElementById("differences").addEventListener("click", ({ target }) => {
+  target.closest("tr")?.cells[target.dataset.cell ?? -1]?.scrollIntoView({ block: "nearest", inline: "end" });
+});
 
 filter.value = new URLSearchParams(location.search).get("filter") ?? "";
 const askAnew = watchComparison(legend, show, () => ({ search: filter.value }));

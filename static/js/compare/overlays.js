@@ -44,5 +44,10 @@ filter.addEventListener("input", () => {
 });
 document.getElementById("chart-controls").addEventListener("change", () => keepInAddresses({}));
 legend.addEventListener("change", () => legend.shown.length && board.setRuns(legend.shown));
-legend.addEventListener("point", () => board.highlight(legend.pointed));
+// Drawing 100 curves takes a while, so a pointer that only crosses the list must not cause it at each run.
+let pointing;
+legend.addEventListener("point", () => {
+  clearTimeout(pointing);
+  pointing = setTimeout(() => board.highlighted === legend.pointed || board.highlight(legend.pointed), 100);
+});
 watchComparison(legend, showKeys);

@@ -35,7 +35,7 @@ function ofTexts(values) {
 function ofNumbers(numbers, isMetric) {
   const distinct = [...new Set(numbers.filter((number) => number !== null))].sort((one, other) => one - other);
   const [low, high] = [distinct[0], distinct.at(-1)];
-  const isLog = low > 0 && high / low >= LOG_FROM_RATIO;
+  const isLog = low > 0 && high / low >= LOG_FROM_RATIO && !isEvenlySpread(distinct);
   // Halved, so that the span of the largest numbers is finite.
   const [to, from] = isLog ? [Math.log10, (power) => 10 ** power] : [(number) => number / 2, (half) => half * 2];
   const placeOf = (number) => (to(high) > to(low) ? (to(number) - to(low)) / (to(high) - to(low)) : 0.5);
@@ -47,6 +47,12 @@ function ofNumbers(numbers, isMetric) {
     if (ticks.every((tick) => Math.abs(tick.place - place) >= LABEL_ROOM)) ticks.push({ place, text: valueText(number) });
   }
   return { places: numbers.map((number) => (number === null ? APART : placeOf(number))), ticks, isLog };
+}
+
+/** Such as 1 to 100, which a logarithmic axis would crowd at its head. */
+function isEvenlySpread(sorted) {
+  const [low, high] = [sorted[0], sorted.at(-1)];
+  return sorted[Math.floor((sorted.length - 1) / 2)] - low > (high - low) / 4;
 }
 
 function roundSteps(low, high, areWhole) {
