@@ -71,7 +71,7 @@ def test_sweep_scheduler_and_prometheus_leave_it_alone(monkeypatch):
     nudged = []
     monkeypatch.setattr("runs.tasks.nudge", lambda *task: nudged.append(task))
     sweep()
-    assert [each for each in nudged if each[0] != "keep_up_logs"] == [
+    assert [each for each in nudged if each[0] not in ("keep_up_logs", "expire_deliveries")] == [
         ("tidy", Cluster.objects.get(name="local").pk)
     ]
     before = rows()

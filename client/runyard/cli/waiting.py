@@ -36,9 +36,10 @@ class Narrator:
         news = (state, waiting["reason"], waiting["position"], not waiting["starts_at"]) if waiting else text
         if news != self._last:
             self._last = news
+            if state == "failed":  # first, since scripts take the last line for the outcome
+                print_fields(diagnosis_fields(run), sys.stderr)
             for line in text.split("\n"):
                 note(line, STATE_STYLES[state] if state in ENDED else "dim")
-            print_fields(diagnosis_fields(run), sys.stderr)
 
 
 def pause_after(quiet_seconds: float) -> float:

@@ -48,6 +48,7 @@ def valid_data(rng):
         "framework": rng.choice(["none", "mpi"]),
         "secrets": ["null", "B"],
         "ports": [rng.randrange(1, 2**16)],
+        "after": ["007", "#3", "1e3"],
         "max_restarts": rng.randrange(11),
         "stall_limit": format_duration(rng.randrange(1, 10**5)),
         "min_slice": format_duration(rng.randrange(7200)),
