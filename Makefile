@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 # Tests start hundreds of processes, and each would compile the project afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-services lint bench pins
+.PHONY: run test test-services test-full lint bench pins
 
 run: .venv/.runtime
 	$(BIN)/runyard-server up --prepare scikit-learn $(ARGS)
@@ -15,9 +15,12 @@ test: .venv/.dev
 
 test-services: .venv/.dev
 	$(PYTEST) -m "slow and not services and not stack" $(ARGS)
-	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m stack $(ARGS)
+	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m "stack and not full" $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
 		$(PYTEST) -m "(services or database) and not stack" $(ARGS)
+
+test-full: test test-services
+	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m full $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

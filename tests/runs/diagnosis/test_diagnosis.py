@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from compute.backends.base import Mishap, Observation
 from runs.diagnosis.rules import RULES, SILENT, UNKNOWN
@@ -307,10 +306,11 @@ def test_only_the_end_of_a_long_log_is_read_and_lists_read_none(
     diagnosis = diagnosis_of(run)
     assert (diagnosis["cause"], opened) == ("gpu_memory", [18_001, 20_001])
     assert len(diagnosis["lines"][-1]["text"]) == 1001
-    with CaptureQueriesContext(connection) as queries:
+    queries = []  # Django's own record lacks the text of PostgreSQL's prepared ones
+    with connection.execute_wrapper(lambda run, sql, *rest: queries.append(sql) or run(sql, *rest)):
         (row,) = api(viewer).get("/api/v1/runs").json()["results"]
     assert row["failure"].keys() == {"cause", "message"}
-    assert not any("logchunk" in query["sql"] for query in queries)
+    assert queries and not any("logchunk" in sql for sql in queries)
 
 
 def test_the_manual_lists_every_cause():
