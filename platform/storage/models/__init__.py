@@ -1,0 +1,3 @@
+from storage.models.blobs import Blob, Snapshot, Upload, UploadState
+
+__all__ = ["Blob", "Snapshot", "Upload", "UploadState"]
