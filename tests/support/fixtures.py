@@ -1,5 +1,6 @@
 import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,8 @@ from tests.support.server import Server
 @pytest.fixture(scope="session")
 def environment_cache(tmp_path_factory):
     """Shared by every server of a test run, so that each environment is installed once."""
+    if kept := os.environ.get("RUNYARD_TEST_CACHE"):
+        return Path(kept)
     own = tmp_path_factory.getbasetemp()
     return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
 
