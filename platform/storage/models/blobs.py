@@ -11,11 +11,42 @@ class Blob(models.Model):
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="+")
     sha256 = models.CharField(max_length=64)
     size = models.BigIntegerField()
-    key = models.CharField(max_length=100, default="")  # where it was uploaded to; empty if under its hash
+    key = models.CharField(max_length=128, default="")  # where it was uploaded to; empty if under its hash
     created_at = models.DateTimeField(auto_now_add=True)
+    kind = models.CharField(max_length=20, default="")  # of what referred to it at the last survey
+    unreferenced_at = models.DateTimeField(null=True)  # the collector's mark; see storage.references
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["organization", "sha256"], name="blob_hash")]
+        indexes = [models.Index(fields=["organization", "unreferenced_at", "size"], name="blob_usage")]
+
+
+class Erasure(models.Model):
+    """A collected blob's place. It outlasts the bytes, so that no upload goes where a slow worker erases."""
+
+    organization = models.ForeignKey(Organization, models.CASCADE, related_name="+", db_index=False)
+    sha256 = models.CharField(max_length=64)
+    key = models.CharField(max_length=128)
+    erased_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["organization", "sha256"], name="erasure_hash")]
+
+
+class Survey(models.Model):
+    """How far the collector has got through an organization's blobs, in the order of their hashes."""
+
+    organization = models.OneToOneField(Organization, models.CASCADE, primary_key=True, related_name="+")
+    reached = models.CharField(max_length=64, default="")
+    due_at = models.DateTimeField(default=timezone.now)  # while leased, the lease's end
+    lease = models.UUIDField(null=True)
+    is_asked_for = models.BooleanField(default=False)  # something was deleted since this round began
+    finished_at = models.DateTimeField(null=True)
+
+
+class StorageQuota(models.Model):
+    organization = models.OneToOneField(Organization, models.CASCADE, primary_key=True, related_name="+")
+    bytes = models.BigIntegerField()
 
 
 class Snapshot(Record):
@@ -24,6 +55,7 @@ class Snapshot(Record):
     organization = models.ForeignKey(Organization, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64)
     manifest = models.JSONField()
+    unreferenced_at = models.DateTimeField(null=True)  # as a blob's
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["organization", "digest"], name="snapshot_digest")]
