@@ -1,0 +1,91 @@
+"""The job's `ports`: where it should listen, and connections to what it serves there."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import struct
+from collections.abc import Iterable
+
+from runyard.agent.processes import descendants
+
+VARIABLE = "RUNYARD_PORT_{}"
+SPARE_PORTS = range(10000, 20000)  # Below those of rendezvous, and those that the kernel hands out.
+CONNECT_SECONDS = 10
+LISTENING = "0A"
+LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def assign_ports(declared: Iterable[int], shares_network: bool) -> None:
+    """Sets a variable for each, which the job inherits."""
+    for number in declared:
+        os.environ[VARIABLE.format(number)] = str(_spare_port(number) if shares_network else number)
+
+
+def open_port(number: int) -> socket.socket:
+    """Raises ConnectionRefusedError unless this job listens there, or on the port that stands in for it."""
+    assigned = os.environ.get(VARIABLE.format(number))
+    has_own_network = assigned == str(number)
+    for port in dict.fromkeys((int(assigned or number), number)):
+        listeners = _listeners(port)
+        if not listeners:
+            continue
+        own = set(listeners) if has_own_network else _sockets_of_job().intersection(listeners)
+        for inode in own:
+            address = LOOPBACK_OF.get(listeners[inode], listeners[inode])
+            if _may_reach_others(address, listeners, own):
+                continue
+            try:
+                connection = socket.create_connection((address, port), CONNECT_SECONDS)
+            except ConnectionRefusedError:
+                continue
+            if has_own_network or _listeners(port) == listeners:  # Or the port changed hands meanwhile.
+                connection.settimeout(None)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                return connection
+            connection.close()
+    raise ConnectionRefusedError(f"No process of this job listens on port {number}.")
+
+
+def _may_reach_others(address: str, listeners: dict[str, str], own: set[str]) -> bool:
+    """The kernel prefers an exact address to a wildcard, and shares out among equals (SO_REUSEPORT)."""
+    anywhere = "::" if ":" in address else "0.0.0.0"
+    return any(
+        at in (address, anywhere, f"::ffff:{address}") for inode, at in listeners.items() if inode not in own
+    )
+
+
+def _listeners(port: int) -> dict[str, str]:
+    """The address of each, by its socket's inode."""
+    found = {}
+    for table, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
+        with contextlib.suppress(FileNotFoundError), open(f"/proc/net/{table}") as rows:
+            for fields in map(str.split, rows):
+                address, _, at = fields[1].partition(":")
+                if fields[3] == LISTENING and int(at, 16) == port:
+                    words = [int(address[start : start + 8], 16) for start in range(0, len(address), 8)]
+                    found[fields[9]] = socket.inet_ntop(family, struct.pack(f"={len(words)}I", *words))
+    return found
+
+
+def _sockets_of_job() -> set[str]:
+    inodes = set()
+    for pid in descendants():
+        with contextlib.suppress(OSError):
+            for descriptor in os.listdir(f"/proc/{pid}/fd"):
+                with contextlib.suppress(OSError):
+                    target = os.readlink(f"/proc/{pid}/fd/{descriptor}")
+                    if target.startswith("socket:["):
+                        inodes.add(target[len("socket:[") : -1])
+    return inodes
+
+
+def _spare_port(declared: int) -> int:
+    import random
+
+    for port in random.sample(SPARE_PORTS, 100):
+        if port != declared and str(port) not in os.environ.values():
+            with contextlib.suppress(OSError), socket.create_server(("", port)):
+                return port
+    raise OSError(f"no port is free to stand in for {declared}")
