@@ -32,6 +32,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, list, watch, patch, delete]
+  # How the server reaches a pod. Over WebSocket it is a get, which newer clusters check as a create too.
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
@@ -70,6 +74,10 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: ["*"]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [CONNECT]
+        resources: [pods/portforward]
   matchConditions:
     - name: is-runyard
       expression: request.userInfo.username == "system:serviceaccount:runyard-access:runyard"

@@ -1,5 +1,6 @@
 """What the lifecycle asks of a place where replicas execute."""
 
+import socket
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -98,6 +99,7 @@ class Backend(Protocol):
     """Every call may be repeated, and any may raise Unreachable."""
 
     agent_installs_packages: bool
+    shares_network: bool  # with the host, and so with other runs
 
     def render(self, workload: Workload) -> Sequence[Mapping[str, Any]]:
         """What `start` would create. The same workload gives the same names."""
@@ -121,6 +123,9 @@ class Backend(Protocol):
 
     def address(self, handle: Handle, rank: int) -> str:
         """The host name by which its peers reach a replica."""
+
+    def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
+        """A blocking socket to a replica's loopback. If nothing listens: OSError, or a socket that ends."""
 
     def free_port(self, taken: Collection[int]) -> int:
         """One on which a new workload's replicas can meet. `taken` are other live workloads'."""

@@ -1,5 +1,6 @@
 """A fleet that exists only in the database. It has an inventory, and runs nothing."""
 
+import socket
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ NOTHING_RUNS = "Nothing can be launched on the simulated fleet."
 
 class SimulatedBackend:
     agent_installs_packages = False
+    shares_network = False
 
     def inventory(self, node_selector: Mapping[str, str]) -> Sequence[Node]:
         return [_offer(node) for node in SimulatedNode.objects.filter(**node_selector).order_by("name")]
@@ -34,6 +36,9 @@ class SimulatedBackend:
 
     def address(self, handle: Handle, rank: int) -> str:
         raise StartRefused(NOTHING_RUNS)
+
+    def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
+        raise ConnectionRefusedError(NOTHING_RUNS)
 
     def free_port(self, taken: Collection[int]) -> int:
         raise StartRefused(NOTHING_RUNS)

@@ -32,7 +32,7 @@ class Api:
     def __init__(self, name: str, kubeconfig: str) -> None:
         """With no kubeconfig, it uses the service account of the pod in which the server runs."""
         self.name = name
-        configuration = client.Configuration()
+        configuration = self.configuration = client.Configuration()
         try:
             if kubeconfig:
                 config.load_kube_config_from_dict(_with_files(kubeconfig), None, configuration, False)

@@ -1,6 +1,7 @@
 """Replicas as pods, in one namespace for each organization."""
 
 import ipaddress
+import socket
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from compute.backends.base import Handle, Observation, StartRefused, Workload, w
 from compute.backends.kubernetes import manifests
 from compute.backends.kubernetes.api import Api, Object, Rejected
 from compute.backends.kubernetes.foreign import ForeignPod
+from compute.backends.kubernetes.forwarding import forward
 from compute.backends.kubernetes.inventory import ClusterNode, nodes_matching
 from compute.backends.kubernetes.manifests import CLUSTER_LABEL, WORKLOAD_LABEL, namespace_of
 from compute.backends.kubernetes.mirror import Mirror
@@ -30,6 +32,7 @@ NAMESPACE_SECONDS = 60  # how long an organization's objects are taken to be the
 # What deploy/rbac.yaml grants.
 PERMISSIONS = {
     "nodes": ("list", "watch"),
+    "pods/portforward": ("get", "create"),
     "events": ("list",),
     "namespaces": ("create",),
     "networkpolicies": ("create",),
@@ -43,6 +46,7 @@ _PLURALS = {"ConfigMap": "configmaps", "Service": "services", "Secret": "secrets
 
 class KubernetesBackend:
     agent_installs_packages = True
+    shares_network = False
 
     def __init__(self, cluster_id: str, name: str, kubeconfig: str) -> None:
         self._id, self._api = cluster_id, Api(name, kubeconfig)
@@ -141,6 +145,9 @@ class KubernetesBackend:
     def address(self, handle: Handle, rank: int) -> str:
         return f"{manifests.pod_name(handle, rank)}.{handle.id}.{namespace_of(handle)}.svc"
 
+    def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
+        return forward(self._api, namespace_of(handle), manifests.pod_name(handle, rank), port)
+
     def free_port(self, taken: Collection[int]) -> int:
         return RENDEZVOUS_PORT  # each pod has a network of its own
 
@@ -161,7 +168,9 @@ class KubernetesBackend:
 
         def allowed(verb: str, resource: str) -> bool:
             group = "networking.k8s.io" if resource == "networkpolicies" else ""
-            review = {"spec": {"resourceAttributes": {"verb": verb, "resource": resource, "group": group}}}
+            resource, _, subresource = resource.partition("/")
+            asked = {"verb": verb, "resource": resource, "subresource": subresource, "group": group}
+            review = {"spec": {"resourceAttributes": asked}}
             answer = self._api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
             return bool(answer.get("status", {}).get("allowed"))
 

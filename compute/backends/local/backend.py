@@ -41,6 +41,7 @@ PORTS = range(20_000, 30_000)  # below those that the kernel gives to outgoing c
 
 class LocalBackend:
     agent_installs_packages = False
+    shares_network = True
 
     def render(self, workload: Workload) -> list[dict[str, Any]]:
         return [plan_replica(workload, replica) for replica in workload.replicas]
@@ -83,6 +84,9 @@ class LocalBackend:
 
     def address(self, handle: Handle, rank: int) -> str:
         return "127.0.0.1"
+
+    def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
+        return socket.create_connection((self.address(handle, rank), port))
 
     def free_port(self, taken: Collection[int]) -> int:
         for port in random.sample(PORTS, 100):
