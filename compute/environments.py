@@ -1,11 +1,15 @@
 """Named runtimes: an image for Kubernetes, and requirements for this machine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from django.conf import settings
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from accounts.errors import Refused
+from accounts.models import Project
 from compute.models import CustomEnvironment
 
 BASE = "python"
@@ -22,6 +26,17 @@ class Environment:
     image: str = ""
     image_lacks_requirements: bool = False  # so each pod installs them as it starts
     built_in: bool = False
+    # A project's own. Members chose them, so they are installed as a job's are, never where all share them.
+    packages: tuple[str, ...] = ()
+
+    def packages_with(self, pip: Sequence[str]) -> tuple[str, ...]:
+        """Where a job names one of them too, the job's version holds."""
+        named = set(map(_package_of, pip)) if self.packages else set()
+        return (*(each for each in self.packages if _package_of(each) not in named), *pip)
+
+
+def _package_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
 
 
 @cache
@@ -47,8 +62,24 @@ def environments() -> dict[str, Environment]:
     }
 
 
-def find_environment(name: str) -> Environment:
-    known = environments()
+def environments_of(project: Project) -> dict[str, Environment]:
+    """Its own wins over one that an admin gave the same name later, so that its jobs run as before."""
+    shared = environments()
+    own = {
+        each.name: replace(
+            shared[each.base] if each.base else Environment("", None, each.image),
+            name=each.name,
+            built_in=False,
+            packages=tuple(each.requirements),
+        )
+        for each in project.environments.order_by("name")
+        if each.image or each.base in shared
+    }
+    return shared | own
+
+
+def find_environment(name: str, project: Project | None = None) -> Environment:
+    known = environments_of(project) if project else environments()
     if name not in known:
         raise Refused.because(
             f"There is no environment named {name!r}.",

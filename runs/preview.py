@@ -60,7 +60,9 @@ def preview_launch(
         raise Refused(problems)
     hold = why_waiting(find_prerequisites(project, spec.after))
     environment = (
-        Environment("", None, spec.image) if spec.image else find_environment(spec.environment_name or "")
+        Environment("", None, spec.image)
+        if spec.image
+        else find_environment(spec.environment_name or "", project)
     )
     previews, refusals = [], []
     for group in _candidates(project, spec, group_name):

@@ -9,8 +9,8 @@ from accounts.access import require_instance_admin
 from accounts.errors import Conflict, NotFound, Problem, Refused
 from accounts.models import User
 from compute.actions.names import name_problems
-from compute.environments import Environment, environments
-from compute.models import CustomEnvironment
+from compute.environments import Environment, built_in, environments
+from compute.models import CustomEnvironment, ProjectEnvironment
 
 MAX_REQUIREMENTS = 200
 MAX_LENGTH = 500
@@ -25,11 +25,7 @@ def set_environment(
 ) -> tuple[Environment, bool]:
     """Also returns whether the name is new. Runs that were launched already keep what they had."""
     require_instance_admin(actor)
-    problems = [*name_problems(name), *_requirement_problems(requirements)]
-    if image and not (len(image) <= MAX_LENGTH and _IMAGE.fullmatch(image)):
-        problems.append(
-            Problem(f"{image[:100]!r} is not an image.", "image", "Write it as registry/name:tag.")
-        )
+    problems = [*name_problems(name), *requirement_problems(requirements), *image_problems(image)]
     if not (image or requirements):
         problems.append(Problem("An environment needs an image, requirements or both.", "image"))
     if problems:
@@ -48,10 +44,20 @@ def delete_environment(name: str, *, actor: User) -> None:
         raise NotFound.because("There is no such environment.")
     if known[name].built_in:
         raise Conflict.because(f"The environment {name} is built in.", cure="It can only be overridden.")
+    if name not in built_in() and (above := ProjectEnvironment.objects.filter(base=name).first()):
+        raise Conflict.because(
+            f"The environment {above.name} of {above.project.path} is based on {name}.",
+            cure="Have it changed or deleted first.",
+        )
     CustomEnvironment.objects.filter(name=name).delete()
 
 
-def _requirement_problems(requirements: Sequence[str]) -> Iterator[Problem]:
+def image_problems(image: str) -> Iterator[Problem]:
+    if image and not (len(image) <= MAX_LENGTH and _IMAGE.fullmatch(image)):
+        yield Problem(f"{image[:100]!r} is not an image.", "image", "Write it as registry/name:tag.")
+
+
+def requirement_problems(requirements: Sequence[str]) -> Iterator[Problem]:
     if len(requirements) > MAX_REQUIREMENTS:
         yield Problem(f"An environment holds at most {MAX_REQUIREMENTS} requirements.", "requirements")
         return

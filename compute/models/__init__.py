@@ -1,5 +1,12 @@
 from compute.models.claims import Allocation, Forecast, QueueEntry, Usage
-from compute.models.clusters import Cluster, CustomEnvironment, HostFolder, RegistryCredential, SimulatedNode
+from compute.models.clusters import (
+    Cluster,
+    CustomEnvironment,
+    HostFolder,
+    ProjectEnvironment,
+    RegistryCredential,
+    SimulatedNode,
+)
 from compute.models.groups import Autoscale, InstanceType, NodeSetting, Quota, ResourceGroup
 
 __all__ = [
@@ -11,6 +18,7 @@ __all__ = [
     "HostFolder",
     "InstanceType",
     "NodeSetting",
+    "ProjectEnvironment",
     "QueueEntry",
     "Quota",
     "RegistryCredential",

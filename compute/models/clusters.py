@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from accounts.models import Project, ProjectOwnedQuerySet, Record
+from accounts.models import Project, ProjectOwnedQuerySet, Record, User
 
 
 class Cluster(Record):
@@ -50,6 +50,21 @@ class CustomEnvironment(Record):
     name = models.SlugField(max_length=63, unique=True)
     image = models.CharField(max_length=500, blank=True)
     requirements = models.JSONField(default=list)
+
+
+class ProjectEnvironment(Record):
+    """A member's: requirements on one of the installation's environments, or on an image."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="environments")
+    name = models.SlugField(max_length=63)
+    base = models.CharField(max_length=63, blank=True)
+    image = models.CharField(max_length=500, blank=True)
+    requirements = models.JSONField(default=list)
+    updated_at = models.DateTimeField(auto_now=True)
+    updated_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="project_environment_name")]
 
 
 class RegistryCredential(Record):

@@ -11,7 +11,7 @@ from accounts.errors import Refused
 from accounts.models import Project, Role, User
 from accounts.pages.forms import form_page, posted, status_of
 from accounts.pages.scope import in_project
-from compute.environments import environments
+from compute.environments import environments_of
 from jobstore.inline_secrets import check_inline_secrets
 from jobstore.jobs.archives import LIMITS
 from jobstore.jobs.creating import Archive, create_from_archive, create_job, read_variables
@@ -44,9 +44,7 @@ class FieldsForm(NewJobForm):
 
     name = forms.CharField(widget=forms.TextInput(VERBATIM))
     command = forms.CharField(widget=code_area(3, placeholder="python train.py"))
-    environment = forms.ChoiceField(
-        choices=lambda: [(name, name) for name in environments()], initial=DEFAULT_ENVIRONMENT, required=False
-    )
+    environment = forms.ChoiceField(initial=DEFAULT_ENVIRONMENT, required=False)
     image = _line("Or an image", "Instead of the environment", "registry/name:tag")
     pip = forms.CharField(
         label="Packages", required=False, widget=code_area(2), help_text="One on each line."
@@ -124,6 +122,8 @@ def new_job(request: HttpRequest, project: Project) -> HttpResponse:
     require_role(user, project, Role.MEMBER)
     way = way if (way := request.GET.get("from", "")) in WAYS else "form"
     form = WAYS[way][1](posted(request), request.FILES or None)
+    if isinstance(field := form.fields.get("environment"), forms.ChoiceField):
+        field.choices = [(name, name) for name in environments_of(project)]
     context: dict[str, Any] = {"project": project, "section": "jobs", "ways": WAYS, "way": way, "form": form}
     try:
         if form.is_valid() and way == "paste" and "check" in request.POST:

@@ -72,7 +72,7 @@ def _code_text(run: Run, path: str) -> str | None:
 
 def _packages(run: Run) -> list[str]:
     lacking = run.environment.requirements if run.environment.image_lacks_requirements else None
-    return [*(lacking or ()), *run.spec.pip]
+    return [*(lacking or ()), *run.pip]
 
 
 def _gang(replica: Replica, backend: Backend) -> Gang:

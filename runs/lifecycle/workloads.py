@@ -72,7 +72,7 @@ def workload_of(attempt: Attempt) -> Workload:
         replicas=tuple(plans),
         environment=run.environment,
         server_url=settings.PUBLIC_URL,
-        pip=run.spec.pip,
+        pip=run.pip,
         logins=logins_for(run.project_id, run.environment.image),
         stop_grace=run.spec.stop_grace,
         output_path=None if run.spec.output_path == OUTPUT_FOLDER else run.spec.output_path,

@@ -137,9 +137,16 @@ class Run(HasSpec, Record):
     def environment(self) -> Environment:
         fields = self.environment_fields
         requirements = fields["requirements"]
-        return Environment(
-            **{**fields, "requirements": None if requirements is None else tuple(requirements)}
-        )
+        lists = {
+            "requirements": None if requirements is None else tuple(requirements),
+            "packages": tuple(fields.get("packages", ())),
+        }
+        return Environment(**{**fields, **lists})
+
+    @property
+    def pip(self) -> tuple[str, ...]:
+        """What is installed above its environment."""
+        return self.environment.packages_with(self.spec.pip)
 
     @property
     def duration(self) -> timedelta | None:

@@ -115,6 +115,7 @@ class World:
         group.instance_types.create(name="classified", price_per_hour=1)
         group.quotas.create(project=project, milli_gpus=1000)
         project.registry_credentials.create(registry="classified.example.com", username="classified")
+        project.environments.create(name="classified", base="python")
         CustomEnvironment.objects.create(name="own", image="python")
 
     def stage(self, name, method):
@@ -149,7 +150,7 @@ class World:
         values = {**self.arguments, **other}
         if name == "api-run-output":
             values["path"] = "output/classified"
-        if "environment" in name:  # all tenants see the same ones
+        if "environment" in name and "project" not in name:  # all tenants see the same ones
             values["name"] = "own"
         path = reverse(name, kwargs={argument: values[argument] for argument in ARGUMENTS[name]})
         return f"{path}?{urlencode({'project': 'acme/vision', 'key': 'classified', 'run': self.run.pk})}"

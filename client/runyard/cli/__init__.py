@@ -12,7 +12,11 @@ def main() -> None:
     # httpx loads its own optional command line if it can, which is a quarter of our start-up.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
     try:
-        from runyard.cli import log_commands, notification_commands  # noqa: F401 (they add their commands)
+        from runyard.cli import (  # noqa: F401 (they add their commands)
+            environment_commands,
+            log_commands,
+            notification_commands,
+        )
         from runyard.cli.app import run
 
         status = run()
