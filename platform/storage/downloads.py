@@ -1,19 +1,23 @@
 """Sending stored files. They are users' bytes, so a browser must save them and never render them."""
 
 import itertools
+import re
 import tarfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from accounts.errors import NotFound, TooLarge
 from storage.blobs import blob_keys
 from storage.manifest import FileEntry
+from storage.models.trees import Tree
 from storage.parts import LARGE_BYTES
 from storage.stores import file_store, s3_store, uses_s3
 
+MAX_BUNDLE_FILES = 1000
 MAX_TEXT_BYTES = 512 * 2**10
 
 
@@ -24,15 +28,36 @@ def attachment(chunks: Iterable[bytes], filename: str) -> StreamingHttpResponse:
     return response
 
 
-def file_download(organization_id: str, file: FileEntry) -> StreamingHttpResponse:
-    """The bytes or, for a large file in S3, a redirect to them."""
+def file_download(
+    organization_id: str, file: FileEntry, request_headers: Mapping[str, str] | None = None
+) -> StreamingHttpResponse:
+    """The bytes or, for a large file in S3, a redirect to them. With the headers, a download can resume."""
     key, name = _key_of(organization_id, file), PurePosixPath(file.path).name
     if uses_s3() and file.size > LARGE_BYTES:
         address = s3_store().download_address(key, _disposition(name))
         headers = {"Location": address, "Cache-Control": "no-store", "Content-Length": "0"}
         return StreamingHttpResponse([], status=302, headers=headers)
-    response = attachment(_begun(file_store().read(key)), name)
-    response["Content-Length"] = file.size
+    tag = f'"{file.sha256}"'
+    start = _resumed_at(request_headers or {}, tag, file.size)
+    response = attachment(_begun(file_store().read(key, start or 0)), name)
+    response["Content-Length"], response["ETag"] = file.size - (start or 0), tag
+    if start is not None:
+        response.status_code = 206
+        response["Content-Range"] = f"bytes {start}-{file.size - 1}/{file.size}"
+    return response
+
+
+def bundle_download(tree: Tree, hashes: Sequence[str]) -> StreamingHttpResponse:
+    """Many small files in one response: their bytes in the order asked, with nothing between them."""
+    if len(hashes) > MAX_BUNDLE_FILES:
+        raise TooLarge.because(f"Ask for at most {MAX_BUNDLE_FILES:,} files at a time.", field="hashes")
+    sizes = dict(tree.files.filter(sha256__in=hashes).values_list("sha256", "size").distinct())
+    if strays := [sha256 for sha256 in hashes if sha256 not in sizes]:
+        raise NotFound.because(f"No file here has the hash {strays[0]}.", field="hashes")
+    keys = blob_keys(tree.organization_id, hashes)
+    chunks = file_store().read_many((keys[sha256], sizes[sha256]) for sha256 in hashes)
+    response = attachment(_begun(_gathered(chunks)), "bundle")
+    response["Content-Length"] = sum(sizes[sha256] for sha256 in hashes)
     return response
 
 
@@ -46,6 +71,13 @@ def text_of(organization_id: str, file: FileEntry) -> str | None:
         return None
     content = b"".join(file_store().read(_key_of(organization_id, file)))
     return None if b"\0" in content else content.decode("utf-8-sig", errors="replace")
+
+
+def _resumed_at(headers: Mapping[str, str], tag: str, size: int) -> int | None:
+    """Only `bytes=START-` is honoured. HTTP allows the whole file as the answer to any other range."""
+    span = re.fullmatch(r"bytes=([0-9]{1,19})-", headers.get("Range", ""))
+    is_same_file = headers.get("If-Range", tag) == tag
+    return int(span[1]) if span and is_same_file and int(span[1]) < size else None
 
 
 def _key_of(organization_id: str, file: FileEntry) -> str:

@@ -3,7 +3,9 @@
 import itertools
 import os
 import tempfile
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -17,6 +19,7 @@ from storage.errors import StoreUnavailable, UploadGone
 
 ADDRESS_SECONDS = 15 * 60
 BYTES_TYPE = "application/octet-stream"
+_AT_ONCE = 8
 _CHUNK_BYTES = 2**20
 _RELAYED_PART_BYTES = 8 * 2**20
 _CONFIG = Config(
@@ -75,9 +78,24 @@ class S3Store:
                     self.abort_upload(key, upload_id)
                 raise
 
-    def read(self, key: str) -> Iterator[bytes]:
-        with _plain_failures(), closing(self._call("get_object", key)["Body"]) as body:
+    def read(self, key: str, start: int = 0) -> Iterator[bytes]:
+        span = {"Range": f"bytes={start}-"} if start else {}
+        with _plain_failures(), closing(self._call("get_object", key, **span)["Body"]) as body:
             yield from body.iter_chunks(_CHUNK_BYTES)
+
+    def read_many(self, keys: Iterable[tuple[str, int]]) -> Iterator[bytes]:
+        def fetched(key: str, size: int) -> Iterable[bytes]:
+            return list(self.read(key)) if size <= _CHUNK_BYTES else self.read(key)
+
+        # A small object's time is all in the round trip, so several are asked for ahead.
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            ahead = deque[Future[Iterable[bytes]]]()
+            for key, size in keys:
+                ahead.append(pool.submit(fetched, key, size))
+                if len(ahead) > _AT_ONCE:
+                    yield from ahead.popleft().result()
+            for future in ahead:
+                yield from future.result()
 
     def has(self, key: str) -> bool:
         with _plain_failures():

@@ -27,7 +27,10 @@ class FileStore(Protocol):
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         """Durable when it returns. If `chunks` raises, nothing is stored."""
 
-    def read(self, key: str) -> Iterator[bytes]: ...
+    def read(self, key: str, start: int = 0) -> Iterator[bytes]: ...
+
+    def read_many(self, keys: Iterable[tuple[str, int]]) -> Iterator[bytes]:
+        """The bytes of each key, given with its size, one after another."""
 
 
 class FolderStore:
@@ -52,9 +55,15 @@ class FolderStore:
                 os.fsync(file.fileno())
             draft.replace(target)
 
-    def read(self, key: str) -> Iterator[bytes]:
-        with (self.root / key).open("rb") as file:
+    def read(self, key: str, start: int = 0) -> Iterator[bytes]:
+        with open(f"{self.root}/{key}", "rb", buffering=0) as file:  # a Path costs as much as a small file
+            if start:
+                file.seek(start)
             yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+    def read_many(self, keys: Iterable[tuple[str, int]]) -> Iterator[bytes]:
+        for key, _ in keys:
+            yield from self.read(key)
 
 
 def file_store() -> FileStore:

@@ -1,0 +1,50 @@
+"""The model repository. `runs.releasing` decides what a run releases."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from accounts.access import require_role
+from accounts.models import Project, Role, User
+from storage.manifest import FileEntry
+from storage.models.releases import Model, ModelVersion
+from storage.trees import new_tree
+from storage.versions import check_naming, find_among, numbered
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The fields of a ModelVersion that tell how it was made."""
+
+    run_id: str = ""
+    run_name: str = ""
+    replica: str = ""
+    job: dict[str, Any] | None = None
+    code_id: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    data: list[dict[str, Any]] = field(default_factory=list)
+
+
+def add_version(
+    project: Project,
+    name: str,
+    files: Iterable[FileEntry],
+    actor: User,
+    lineage: Lineage,
+    description: str = "",
+) -> ModelVersion:
+    require_role(actor, project, Role.MEMBER)
+    check_naming(name, description)
+    with new_tree(project.organization_id, files) as tree, transaction.atomic():
+        model = numbered(Model, project, name, description)
+        return ModelVersion.objects.create(
+            model=model, number=model.last_number, tree=tree, created_by=actor, **vars(lineage)
+        )
+
+
+def find_version(project: Project, reference: str) -> ModelVersion:
+    """NAME or NAME@3. Raises NotFound, with a cure."""
+    return find_among(ModelVersion.objects.all(), "model", project, reference)
