@@ -1,11 +1,18 @@
-"""How a run's replicas find each other: for each framework, the variables that its launcher reads."""
+"""How a run's replicas find each other, and which of them decide its success: a module for each framework."""
 
-from collections.abc import Callable
+from importlib import import_module
 
-from runs.frameworks import pytorch
-from runs.frameworks.gang import Gang
+from jobstore.spec import JobSpec
+from runs.frameworks.framework import Framework
 
-FRAMEWORKS: dict[str, Callable[[Gang], dict[str, str]]] = {
+FRAMEWORKS = {
     "none": lambda gang: {},
-    "pytorch": pytorch.variables,
+    "pytorch": lambda gang: import_module("runs.frameworks.pytorch").variables(gang),
 }
+
+
+def framework_of(spec: JobSpec) -> Framework:
+    if spec.framework == "none":
+        return Framework()
+    framework: Framework = import_module(f"{__name__}.{spec.framework}").FRAMEWORK
+    return framework

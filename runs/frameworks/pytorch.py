@@ -1,6 +1,8 @@
 """Makes plain `torchrun train.py` work: it reads each of its flags from a PET_ variable."""
 
+from runs.frameworks.framework import Framework
 from runs.frameworks.gang import Gang
+from runs.frameworks.scene import Setup
 
 RENDEZVOUS_SECONDS = 3600  # the default of ten minutes is less than one node may need to pull an image
 
@@ -20,3 +22,6 @@ def variables(gang: Gang) -> dict[str, str]:
     if gang.shares_a_network:  # a laptop's host name often resolves to nothing
         found["GLOO_SOCKET_IFNAME"] = "lo"
     return {name: str(value) for name, value in found.items()}
+
+
+FRAMEWORK = Framework(setup=lambda scene: Setup(env=variables(scene.gang)))
