@@ -1,0 +1,1 @@
+"""Members' own buckets. The server only signs addresses for them: replicas make the requests."""
