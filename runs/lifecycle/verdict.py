@@ -1,0 +1,73 @@
+"""Whether an attempt has succeeded, by the rule of its framework or platform."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from runs.models import Replica, Run
+from runs.platforms import success_of
+
+_NAMED_AT_MOST = 3
+
+
+class Verdict:
+    """It follows the replicas that it was given as they change."""
+
+    def __init__(self, run: Run, replicas: Sequence[Replica]) -> None:
+        rule = success_of(run.spec)
+        self._deciding = frozenset(rule.deciders)
+        self._deciders = [each for each in replicas if each.rank in self._deciding]
+        self._helpers = [each for each in replicas if each.rank not in self._deciding]
+        self._finishers = [each for each in self._helpers if each.rank in rule.finishers]
+        self._patience = timedelta(seconds=run.spec.stop_grace)
+        times = [each.finished_ms or 0 for each in self._deciders]
+        self._work_ended_ms = max(times) if times and all(times) else None
+
+    @property
+    def work_has_ended(self) -> bool:
+        """The deciders' code has, well or badly. They may still be uploading."""
+        return self._work_ended_ms is not None
+
+    @property
+    def has_succeeded(self) -> bool:
+        return all(each.ended_at and not each.cause and _ended_well(each) for each in self._deciders) and all(
+            not each.cause or (each.finished_ms and self._outlived_the_work(each)) for each in self._helpers
+        )
+
+    def must_wait_to_judge(self, replica: Replica) -> bool:
+        """What a helper's late end means depends on exit codes that come after the deciders' uploads."""
+        return self._outlived_the_work(replica) and any(
+            not (each.exit_report or each.ended_at or each.cause) for each in self._deciders
+        )
+
+    def can_spare(self, replica: Replica) -> bool:
+        return (
+            not replica.cause and self._outlived_the_work(replica) and all(map(_ended_well, self._deciders))
+        )
+
+    def awaited(self) -> list[Replica]:
+        """After a success, the helpers that may still end by themselves."""
+        since = max(each.ended_at for each in self._deciders if each.ended_at)
+        if timezone.now() >= since + self._patience:
+            return []
+        return [each for each in self._finishers if not (each.finished_ms or each.ended_at)]
+
+    @property
+    def in_words(self) -> str:
+        if all(map(_ended_well, self._helpers)):
+            return "Every replica finished." if len(self._deciders + self._helpers) > 1 else "It finished."
+        if len(self._deciders) > _NAMED_AT_MOST:
+            return f"The {len(self._deciders)} replicas that decide its success finished."
+        return f"{', '.join(each.name for each in self._deciders)} finished, which ends the run."
+
+    def _outlived_the_work(self, replica: Replica) -> bool:
+        if self._work_ended_ms is None or replica.rank in self._deciding:
+            return False
+        return replica.finished_ms is None or replica.finished_ms >= self._work_ended_ms
+
+
+def _ended_well(replica: Replica) -> bool:
+    """By itself. A job that is told to stop may exit with 0 too."""
+    report = replica.exit_report
+    return report is not None and report["exit_code"] == 0 and not report["stopped"]
