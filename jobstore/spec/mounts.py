@@ -1,14 +1,26 @@
-"""Datasets and workspaces, and where replicas see them."""
+"""What a job mounts, and where replicas see it."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, Invalid, invalid
 from jobstore.spec.scalars import as_bool, shown
-from jobstore.spec.section import Section, line, one_line
+from jobstore.spec.section import Section, line, matching, one_line, one_of
+
+SOURCE_KINDS = ("dataset", "model", "workspace", "storage", "s3")
+KINDS = (*SOURCE_KINDS, "slot")
+READ_ONLY_KINDS = ("dataset", "model", "s3")
+NOUNS = {
+    "dataset": "dataset",
+    "model": "model",
+    "workspace": "workspace",
+    "storage": "registered storage",
+    "s3": "S3 prefix",
+    "slot": "slot",
+}
 
 
 def _mount_path(value: object) -> str:
@@ -20,42 +32,85 @@ def _mount_path(value: object) -> str:
 
 
 MountPath = Annotated[str, BeforeValidator(_mount_path)]
+Name = Annotated[str, line(200)]
+S3Address = Annotated[
+    str, matching(r"s3://[A-Za-z0-9._-]+(/.*)?", "an S3 prefix", "Write s3://BUCKET/PREFIX.", limit=1000)
+]
 
 
 class Mount(Section):
-    """A dataset or a workspace, seen at a path."""
+    """A dataset, a model, a workspace, registered storage or an S3 prefix, seen at a path."""
 
-    dataset: Annotated[str, line(200)] | None = Field(default=None, description="The dataset's name.")
-    workspace: Annotated[str, line(200)] | None = Field(default=None, description="The workspace's name.")
+    dataset: Name | None = Field(default=None, description="A dataset: NAME, or NAME@VERSION.")
+    model: Name | None = Field(default=None, description="A model: NAME, or NAME@VERSION.")
+    workspace: Name | None = Field(default=None, description="The workspace's name.")
+    storage: Name | None = Field(default=None, description="The name of storage that an admin registered.")
+    s3: S3Address | None = Field(default=None, description="A prefix, as s3://BUCKET/PREFIX.")
+    connection: Name | None = Field(default=None, description="With s3: the project's connection to use.")
+    slot: Annotated[str, line(100)] | None = Field(
+        default=None, description="The label of a mount that whoever launches the job must choose."
+    )
+    wants: Annotated[str, one_of(*SOURCE_KINDS)] = Field(
+        default="dataset", description="With slot: the kind of mount that suits it."
+    )
+    help: Annotated[str, line(500)] = Field(default="", description="With slot: what to fill it with.")
     path: MountPath = Field(default="", description="The absolute path at which replicas see it.")
     read_only: Annotated[bool, BeforeValidator(as_bool)] = Field(
-        default=False, description="Forbid writing to a workspace. A dataset is always read-only."
+        default=False, description="Forbid writing. Datasets, models and S3 prefixes are always read-only."
     )
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind))
+
+    @property
+    def name(self) -> str:
+        """As written, with any @VERSION. Of an S3 prefix its address, and of a slot its label."""
+        return str(getattr(self, self.kind))
+
+    @property
+    def is_always_read_only(self) -> bool:
+        return (self.wants if self.slot else self.kind) in READ_ONLY_KINDS
+
+    def as_slot(self) -> Self:
+        """With nothing left of its source's name."""
+        if self.slot:
+            return self
+        label = PurePosixPath(self.path).name.strip()[:100] or self.kind
+        return self.model_construct(slot=label, wants=self.kind, path=self.path, read_only=self.read_only)
 
     @classmethod
     def given(cls, data: object) -> dict[str, object]:
         given = super().given(data)
-        return {"read_only": "dataset" in given} | given
+        kinds = [str(given.get("wants", "dataset")).strip().lower()] if "slot" in given else given
+        return {"read_only": any(kind in READ_ONLY_KINDS for kind in kinds)} | given
 
     @classmethod
     def conflicts(cls, given: Mapping[str, object]) -> Iterator[Fault]:
-        if ("dataset" in given) == ("workspace" in given):
-            yield Fault("A mount names one dataset or one workspace.", "Write {dataset: NAME, path: /data}.")
+        if sum(kind in given for kind in KINDS) != 1:
+            message = "A mount names one dataset or one workspace, model, storage, s3 or slot."
+            yield Fault(message, "Write {dataset: NAME, path: /data}.")
         if "path" not in given:
             yield Fault("The mount has no path.", "Add one, such as path: /data.", ("path",))
+        if "s3" in given and "connection" not in given:
+            yield Fault("An S3 prefix needs a connection.", "Add connection: NAME.", ("connection",))
+        for key, kind in (("connection", "s3"), ("wants", "slot"), ("help", "slot")):
+            if key in given and kind not in given:
+                yield Fault(f"Only a mount with {kind} takes {key}.", "Remove it.", (key,))
 
     def to_data(self) -> dict[str, object]:
         data = self.changed()
-        if self.dataset:
-            del data["read_only"]
+        if self.is_always_read_only:
+            data.pop("read_only", None)
         return data
 
 
 def consistent_mounts(mounts: tuple[Mount, ...]) -> tuple[Mount, ...]:
     faults = []
     for index, mount in enumerate(mounts):
-        if mount.dataset and not mount.read_only:
-            faults.append(Fault("A dataset is read-only.", "Use a workspace to write.", (index, "read_only")))
+        if mount.is_always_read_only and not mount.read_only:
+            message = f"Every {NOUNS[mount.wants if mount.slot else mount.kind]} is read-only."
+            faults.append(Fault(message, "Use a workspace to write.", (index, "read_only")))
         if any(mount.path == earlier.path for earlier in mounts[:index]):
             faults.append(Fault(f"Two mounts use {shown(mount.path)}.", "Move one.", (index, "path")))
     if faults:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from django.conf import settings
 
+from compute.models import HostFolder
+
 INTERPRETER = Path(sys.base_prefix, "bin", f"python{sys.version_info.major}.{sys.version_info.minor}")
 # Paths that a replica gets from Runyard, which no host folder may cover.
 RESERVED = tuple(map(Path, ("/opt/ml", "/opt/runyard", "/proc", "/sys", "/dev")))
@@ -55,6 +57,17 @@ def why_no_sandbox() -> str | None:
 def sandboxed(mounts: Sequence[Mount], shown: Iterable[Path], devices: Iterable[str] = ()) -> list[str]:
     """What to put before a command. `shown` are host paths to see, read-only, where they are."""
     return [] if why_no_sandbox() else _command(mounts, shown, devices)
+
+
+def why_not_mountable(path: str) -> str | None:
+    """What stands in the way of a job's own mount. It may hide a host folder, but not lie inside one."""
+    place, python = Path(path), Path(sys.base_prefix)
+    if why_no_sandbox():
+        return None
+    if place.is_relative_to(python) or python.is_relative_to(place):
+        return f"the Python that runs use is in {python}"
+    shown = map(Path, HostFolder.objects.values_list("path", flat=True))
+    return next((f"it lies inside the host folder {each}" for each in shown if each in place.parents), None)
 
 
 def private_folders() -> list[Path]:
