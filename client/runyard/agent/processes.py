@@ -11,12 +11,26 @@ from collections.abc import Callable
 
 from runyard.agent.connection import Cancelled
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 PR_SET_CHILD_SUBREAPER = 36
 LEFTOVER_GRACE = 2.0
 KILL_PATIENCE = 10.0  # A process that is stuck in a driver may never die.
 KILL_REPEAT = 0.05
 STOP_FILE_POLL = 0.2
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+class Guest:
+    """A command that came by the channel. It leads a session, and is one of the job's processes."""
+
+    def __init__(self, pid: int, ended: int, *, has_terminal: bool) -> None:
+        self.pid = pid
+        self.ended = ended  # A pipe that is closed once `exit_code` is set. Its reader closes this end.
+        self.has_terminal = has_terminal
+        self.exit_code: int | None = None
 
 
 class Supervisor:
@@ -34,6 +48,9 @@ class Supervisor:
         self._child_status: int | None = None
         self._childless = True
         self._companion: int | None = None
+        self._guests: dict[int, tuple[Guest, int]] = {}  # by pid, with the other end of `ended`
+        self._is_idle = False
+        self._is_over = False
         self._stop_deadline = 0.0
         # Handlers run only on the main thread and between its steps; this pipe serves a thread at once.
         signals, wakeup = os.pipe()
@@ -81,7 +98,43 @@ class Supervisor:
             while self._child_status is None:
                 self._changed.wait()
             status: int = self._child_status
-        return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        return _exit_code(status)
+
+    def idle(self) -> NoReturn:
+        """In place of a command, where all the work comes by the channel."""
+        self._is_idle = True
+        self.stopping.wait()
+        raise Cancelled
+
+    def start_guest(
+        self, arguments: list[str], environment: dict[str, str], streams: tuple[int, int, int]
+    ) -> Guest:
+        import subprocess  # `posix_spawn` cannot start a session in every build of Python.
+
+        stdin, stdout, stderr = streams
+        with self._changed:
+            if self.stopping.is_set() or self._is_over:
+                raise Cancelled
+            process = subprocess.Popen(
+                arguments, env=environment, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+            )
+            process.returncode = 0  # Or it would compete with `_reap`.
+            self._childless = False
+            ended, to_close = os.pipe()
+            guest = Guest(process.pid, ended, has_terminal=os.isatty(stdin))
+            self._guests[guest.pid] = guest, to_close
+        return guest
+
+    def end_guest(self, guest: Guest) -> None:
+        """With all of its session. What has left that, as a daemon does, lives on with the job."""
+
+        def members() -> list[int]:
+            return [pid for pid in descendants() if _session_of(pid) == guest.pid]
+
+        with self._changed:
+            _send(members(), signal.SIGHUP, signal.SIGTERM, signal.SIGCONT)
+            self._changed.wait_for(lambda: not members(), LEFTOVER_GRACE)
+            _send(members(), signal.SIGKILL)
 
     def start_companion(self, arguments: list[str]) -> tuple[int, int]:
         """Return the pipes to its stdin and from its stdout."""
@@ -103,6 +156,7 @@ class Supervisor:
 
     def end_leftovers(self) -> None:
         with self._changed:
+            self._is_over = True
             if self._childless:
                 return
             if self.stopping.is_set():  # The stop sends TERM, and they keep its grace without their shell.
@@ -130,7 +184,7 @@ class Supervisor:
     def _stop_job(self) -> None:
         patience = self.give_notice()
         with self._changed:
-            self._changed.wait_for(lambda: self._child is None, patience)
+            self._changed.wait_for(lambda: self._childless if self._is_idle else not self._child, patience)
             self._terminate()
         self._kill_at(self._stop_deadline)
 
@@ -141,6 +195,11 @@ class Supervisor:
                     self._child, self._child_status = None, ended[1]
                 elif ended[0] == self._companion:
                     self._companion = None
+                elif ended[0] in self._guests:
+                    guest, to_close = self._guests.pop(ended[0])
+                    code = _exit_code(ended[1])
+                    guest.exit_code = code if code >= 0 else 128 - code
+                    os.close(to_close)
             # A child stays in /proc until it is reaped here, so this look cannot miss one.
             if self._companion and self._child is None:
                 self._childless = not self.job_processes()
@@ -157,13 +216,12 @@ class Supervisor:
                 self._changed.wait_for(lambda: self._childless, KILL_REPEAT)
 
     def _terminate(self) -> None:
+        # An interactive shell ignores TERM.
+        _send([guest.pid for guest, _ in self._guests.values() if guest.has_terminal], signal.SIGHUP)
         self._signal_job(signal.SIGTERM, signal.SIGCONT)
 
     def _signal_job(self, *numbers: int) -> None:
-        for pid in self.job_processes():
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                for number in numbers:
-                    os.kill(pid, number)
+        _send(self.job_processes(), *numbers)
 
     def job_processes(self) -> list[int]:
         return [pid for pid in descendants() if pid != self._companion]
@@ -180,6 +238,24 @@ def descendants(ancestor: int | None = None) -> list[int]:
     for pid in found:
         found += children.pop(pid, [])
     return found
+
+
+def _exit_code(status: int) -> int:
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def _send(pids: list[int], *numbers: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            for number in numbers:
+                os.kill(pid, number)
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
 
 
 def _adopt_orphans() -> None:
