@@ -17,7 +17,7 @@ from compute.environments import Environment, find_environment
 from compute.membership import nodes_of
 from compute.models import Cluster, ResourceGroup
 from jobstore.spec import JobSpec
-from runs.frameworks import FRAMEWORKS
+from runs.frameworks import framework_of
 from runs.lifecycle.workloads import OUTPUT_FOLDER
 from runs.logs.shipping.destinations import unknown_destinations
 from runs.offers import Offer, offer_in
@@ -107,8 +107,7 @@ def _unsupported(spec: JobSpec) -> Iterator[Problem]:
         yield Problem(
             f"The output folder cannot be put at {path}.", "output_path", "Choose one such as /results."
         )
-    if spec.framework not in FRAMEWORKS:
-        yield Problem(f"Runyard cannot start {spec.framework} jobs yet.", "framework", "Remove the key.")
+    yield from framework_of(spec).problems(spec)
     for key in ("mounts", "ports"):
         if getattr(spec, key):
             yield Problem(f"Runyard cannot honour {key} yet.", key, "Remove the key.")

@@ -127,8 +127,8 @@ class Backend(Protocol):
     def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
         """A blocking socket to a replica's loopback. If nothing listens: OSError, or a socket that ends."""
 
-    def free_port(self, taken: Collection[int]) -> int:
-        """One on which a new workload's replicas can meet. `taken` are other live workloads'."""
+    def free_port(self, taken: Collection[int], count: int = 1) -> int:
+        """The first of `count` in a row for a new workload's replicas. `taken` are other live workloads'."""
 
     def restriction(self) -> str | None:
         """Why only instance admins may launch here, if that is so."""

@@ -40,7 +40,7 @@ class SimulatedBackend:
     def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
         raise ConnectionRefusedError(NOTHING_RUNS)
 
-    def free_port(self, taken: Collection[int]) -> int:
+    def free_port(self, taken: Collection[int], count: int = 1) -> int:
         raise StartRefused(NOTHING_RUNS)
 
     def observe(self, handle: Handle, replicas: Collection[str]) -> Mapping[str, Observation]:

@@ -9,14 +9,14 @@ from accounts.errors import Conflict
 from compute.backends import backend_for
 from compute.backends.base import Backend
 from runs.agent_api.sources import sources_of
-from runs.frameworks import FRAMEWORKS
+from runs.agent_api.tokens import key_of
 from runs.frameworks.gang import Gang, Member
+from runs.frameworks.scene import Scene
 from runs.lifecycle.workloads import handle_of
 from runs.mlflow.variables import mlflow_variables
 from runs.models import Replica, Run
 from runs.outputs import outputs_to_restore
-from runs.platforms import setup_for
-from runs.platforms.scene import Scene
+from runs.platforms import whole_setup
 from runyard.agent.wire import PROTOCOL
 from storage.downloads import text_of
 
@@ -32,18 +32,21 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
     if gone := [name for name in spec.secrets if name not in secrets]:
         raise Conflict.because(f"The secret {gone[0]} has been deleted since the launch.")
     gang, command = _gang(replica, backend), roles[replica.role].command
-    setup = setup_for(Scene(spec, run.pk, run.number, replica.role, command, gang, partial(_code_text, run)))
+    setup = whole_setup(
+        Scene(
+            spec, run.pk, run.number, replica.role, command, gang, partial(_code_text, run), key_of(attempt)
+        )
+    )
     own_variables = {*setup.env, *spec.env, *secrets}
     mlflow, mlflow_secrets = mlflow_variables(replica, own_variables, f"{spec.bootstrap}\n{command}")
     return {
         "protocol": PROTOCOL,
-        "command": setup.command or command,
-        "bootstrap": setup.bootstrap or spec.bootstrap,
+        "command": setup.command,
+        "bootstrap": setup.bootstrap,
         "files": dict(setup.files),
         "lists_packages": replica.rank == 0,
         "pip": _packages(run) if backend.agent_installs_packages else [],
         "env": {
-            **FRAMEWORKS[spec.framework](gang),
             **({"PYTHONFAULTHANDLER": "1"} if spec.stall_limit else {}),
             **mlflow,
             **setup.env,
@@ -54,7 +57,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
             "RUNYARD_NODE_RANK": str(replica.rank),
             "RUNYARD_NODES": str(sum(role.replicas for role in roles.values())),
         },
-        "secrets": {**secrets, **mlflow_secrets},
+        "secrets": {**setup.secrets, **secrets, **mlflow_secrets},
         "parameters": run.parameters,
         "sources": sources_of(replica),
         "stop_grace": spec.stop_grace,

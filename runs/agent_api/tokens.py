@@ -5,9 +5,10 @@ from typing import Any
 
 from django.core.signing import BadSignature, Signer
 from django.db.models import QuerySet
+from django.utils.crypto import salted_hmac
 
 from accounts.errors import Refused
-from runs.models import Replica
+from runs.models import Attempt, Replica
 from runyard.agent.wire import REPLICA_HEADER
 
 
@@ -22,6 +23,11 @@ def _signer() -> Signer:
 
 def refusal() -> AttemptOver:
     return AttemptOver.because("This token is not that of a live attempt.")
+
+
+def key_of(attempt: Attempt) -> str:
+    """A secret by which its replicas know each other. It opens nothing on the server."""
+    return salted_hmac("runyard.attempt", attempt.pk, algorithm="sha256").hexdigest()
 
 
 def token_for(replica: Replica) -> str:

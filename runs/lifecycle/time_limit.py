@@ -5,17 +5,14 @@ from datetime import datetime, timedelta
 
 from django.db.models import Case, When
 
+from runs.lifecycle.verdict import Verdict
 from runs.models import Attempt, Replica, Run
 
 TIME_LIMIT = "time_limit"
 
 
 def deadline_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> datetime | None:
-    if (
-        run.spec.time_limit is None
-        or attempt.running_at is None
-        or all(each.finished_ms for each in replicas)
-    ):
+    if run.spec.time_limit is None or attempt.running_at is None or Verdict(run, replicas).work_has_ended:
         return None
     return attempt.running_at + timedelta(seconds=run.spec.time_limit) - time_used(run)
 

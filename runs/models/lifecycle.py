@@ -169,7 +169,8 @@ class Attempt(Record):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts")
     number = models.PositiveSmallIntegerField()
-    port = models.IntegerField(default=0)  # on which its replicas meet
+    port = models.IntegerField(default=0)  # the first of those on which its replicas meet
+    port_count = models.IntegerField(default=1)
     handed_over_at = models.DateTimeField(null=True)  # the backend has it, and is not asked to start it again
     running_at = models.DateTimeField(null=True)
     decided_at = models.DateTimeField(null=True)  # from then on the outcome stands, and replicas are stopped

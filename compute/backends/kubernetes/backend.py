@@ -148,7 +148,7 @@ class KubernetesBackend:
     def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
         return forward(self._api, namespace_of(handle), manifests.pod_name(handle, rank), port)
 
-    def free_port(self, taken: Collection[int]) -> int:
+    def free_port(self, taken: Collection[int], count: int = 1) -> int:
         return RENDEZVOUS_PORT  # each pod has a network of its own
 
     def restriction(self) -> str | None:

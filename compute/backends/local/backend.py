@@ -88,12 +88,12 @@ class LocalBackend:
     def connect(self, handle: Handle, rank: int, port: int) -> socket.socket:
         return socket.create_connection((self.address(handle, rank), port))
 
-    def free_port(self, taken: Collection[int]) -> int:
-        for port in random.sample(PORTS, 100):
-            with suppress(OSError), socket.create_server(("", port)):
-                if port not in taken:
-                    break
-        return port
+    def free_port(self, taken: Collection[int], count: int = 1) -> int:
+        for first in random.sample(PORTS[:-count], 1000):
+            block = range(first, first + count)
+            if not any(port in taken for port in block) and all(map(_is_free, block)):
+                break
+        return first
 
     def objection(self, environment: Environment) -> Problem | None:
         if environment.requirements is not None:
@@ -110,6 +110,12 @@ class LocalBackend:
 def prepare_environment(environment: Environment, log: IO[str]) -> str | None:
     """Builds it ahead of its first run. Says what went wrong, if anything did."""
     return build_layers(build_plan(layers_for(environment), passed_variables()), log)
+
+
+def _is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server(("", port)):
+        return True
+    return False
 
 
 def _require_own_home() -> None:

@@ -56,6 +56,6 @@ def lab(monkeypatch, operator):
     lab.inventory, lab.group, lab.nodes_in, lab.fields = inventory, group, nodes_in, {}
     lab.node_labels = lambda: lab.labels
     lab.objection = lab.restriction = lambda *_: None
-    lab.free_port = lambda taken: 29500
+    lab.free_port = lambda taken, count=1: 29500
     monkeypatch.setattr("compute.backends._connected", lambda *_: lab)
     return lab

@@ -45,7 +45,7 @@ def lab(monkeypatch, api, organization, other_project):
     lab = SimpleNamespace(nodes=[node("a")], launch=launch, inventory=lambda selector: lab.nodes)
     lab.objection = lab.restriction = lambda *_: None
     lab.node_labels = lambda: {each.name: {} for each in lab.nodes}
-    lab.free_port = lambda taken: 29500
+    lab.free_port = lambda taken, count=1: 29500
     monkeypatch.setattr("compute.backends._connected", lambda *_: lab)
     return lab
 
