@@ -1,0 +1,67 @@
+"""Making a workspace, and the volumes in which it lives."""
+
+from django.db import IntegrityError, transaction
+
+from accounts.access import require_role
+from accounts.errors import Conflict, Refused
+from accounts.models import Project, Role, User
+from compute.models import Cluster, ResourceGroup
+from runs.models.workspaces import MAX_NAME_LENGTH, Workspace, WorkspaceVolume
+
+GIB = 2**30
+USUAL_SIZE = 10 * GIB
+MIN_SIZE, MAX_SIZE = 2**20, 2**50
+
+
+def create_workspace(
+    project: Project, name: str, *, actor: User, group: str | None = None, size: int | None = None
+) -> Workspace:
+    """With no group named, it gets its home from the first run that mounts it."""
+    require_role(actor, project, Role.MEMBER)
+    _check_name(name)
+    if size is not None and not MIN_SIZE <= size <= MAX_SIZE:
+        raise Refused.because("A workspace's size is from 1Mi to 1024Ti.", field="size")
+    first_group = _first_group(project, group)
+    workspace = Workspace(project=project, name=name, size=size, created_by=actor)
+    try:
+        with transaction.atomic():
+            workspace.home = new_volume(workspace, first_group) if first_group else None
+            workspace.save(force_insert=True)
+    except IntegrityError:
+        message = f"The project has a workspace named {name} already."
+        raise Conflict.because(message, field="name", cure="Choose another name.") from None
+    return workspace
+
+
+def new_volume(workspace: Workspace, group: ResourceGroup) -> WorkspaceVolume:
+    """Only the row. The folder or claim is made when it is first opened."""
+    used = workspace.used_bytes
+    if workspace.size and workspace.size >= used:
+        size = workspace.size
+    else:
+        size = max(USUAL_SIZE, (2 * used // GIB + 1) * GIB)
+    return WorkspaceVolume.objects.create(
+        cluster_id=group.cluster_id,
+        organization_id=workspace.project.organization_id,
+        size=size,
+        node_selector=group.node_selector,
+    )
+
+
+def _check_name(name: str) -> None:
+    """Wide, since an imported job names its volumes as its own platform did."""
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()):
+        cure = f"Use 1 to {MAX_NAME_LENGTH} printable characters, with no space at either end."
+        raise Refused.because("This cannot be a workspace's name.", field="name", cure=cure)
+
+
+def _first_group(project: Project, name: str | None) -> ResourceGroup | None:
+    usable = ResourceGroup.objects.real().filter(organizations=project.organization)
+    groups = list(usable.select_related("cluster").order_by("name"))
+    if not name:  # with nowhere else to go, a stay among the blobs would only double its files
+        only_local = all(group.cluster.kind == Cluster.Kind.LOCAL for group in groups)
+        return groups[0] if groups and only_local else None
+    if named := next((group for group in groups if group.name == name), None):
+        return named
+    cure = f"Choose one of: {', '.join(group.name for group in groups)}." if groups else "Leave it out."
+    raise Refused.because(f"Your organization has no resource group {name!r}.", field="group", cure=cure)
