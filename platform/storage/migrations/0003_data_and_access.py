@@ -1,0 +1,433 @@
+import accounts.ids
+import django.db.models.deletion
+import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("accounts", "0001_initial"),
+        ("storage", "0002_uploads"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Dataset",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(max_length=128)),
+                ("description", models.TextField(default="")),
+                ("last_number", models.IntegerField(default=0)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="DatasetDraft",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(max_length=128)),
+                ("description", models.TextField(default="")),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="DatasetVersion",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("number", models.IntegerField()),
+                ("run_id", models.CharField(db_index=True, default="", max_length=12)),
+                (
+                    "origin_kind",
+                    models.CharField(
+                        choices=[
+                            ("upload", "Upload"),
+                            ("run", "Run"),
+                            ("git", "Git"),
+                            ("s3", "S3"),
+                            ("hdfs", "HDFS"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("origin_label", models.TextField(default="")),
+                ("origin_link", models.TextField(default="")),
+                ("origin_details", models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Erasure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sha256", models.CharField(max_length=64)),
+                ("key", models.CharField(max_length=128)),
+                ("erased_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Model",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(max_length=128)),
+                ("description", models.TextField(default="")),
+                ("last_number", models.IntegerField(default=0)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="ModelVersion",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("number", models.IntegerField()),
+                ("run_id", models.CharField(db_index=True, default="", max_length=12)),
+                ("run_name", models.TextField(default="")),
+                ("replica", models.TextField(default="")),
+                ("job", models.JSONField(null=True)),
+                ("parameters", models.JSONField(default=dict)),
+                ("metrics", models.JSONField(default=dict)),
+                ("data", models.JSONField(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="StorageQuota",
+            fields=[
+                (
+                    "organization",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="accounts.organization",
+                    ),
+                ),
+                ("bytes", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Survey",
+            fields=[
+                (
+                    "organization",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="accounts.organization",
+                    ),
+                ),
+                ("reached", models.CharField(default="", max_length=64)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("lease", models.UUIDField(null=True)),
+                ("is_asked_for", models.BooleanField(default=False)),
+                ("finished_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tree",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("digest", models.CharField(default="", max_length=64)),
+                ("size", models.BigIntegerField(default=0)),
+                ("file_count", models.IntegerField(default=0)),
+                ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="TreeFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.TextField()),
+                ("folder", models.TextField()),
+                ("sha256", models.CharField(max_length=64)),
+                ("size", models.BigIntegerField()),
+                ("executable", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TreeFolder",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.TextField()),
+                ("folder", models.TextField()),
+                ("size", models.BigIntegerField(default=0)),
+                ("file_count", models.IntegerField(default=0)),
+            ],
+        ),
+        migrations.AddField(
+            model_name="blob",
+            name="kind",
+            field=models.CharField(default="", max_length=20),
+        ),
+        migrations.AddField(
+            model_name="blob",
+            name="unreferenced_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="snapshot",
+            name="unreferenced_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AlterField(
+            model_name="blob",
+            name="key",
+            field=models.CharField(default="", max_length=128),
+        ),
+        migrations.AddIndex(
+            model_name="blob",
+            index=models.Index(fields=["organization", "unreferenced_at", "size"], name="blob_usage"),
+        ),
+        migrations.AddField(
+            model_name="dataset",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="accounts.project"
+            ),
+        ),
+        migrations.AddField(
+            model_name="datasetdraft",
+            name="created_by",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
+        ),
+        migrations.AddField(
+            model_name="datasetdraft",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="accounts.project"
+            ),
+        ),
+        migrations.AddField(
+            model_name="datasetversion",
+            name="created_by",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="datasetversion",
+            name="dataset",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="versions", to="storage.dataset"
+            ),
+        ),
+        migrations.AddField(
+            model_name="erasure",
+            name="organization",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="accounts.organization",
+            ),
+        ),
+        migrations.AddField(
+            model_name="model",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="accounts.project"
+            ),
+        ),
+        migrations.AddField(
+            model_name="modelversion",
+            name="code",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.RESTRICT,
+                related_name="+",
+                to="storage.snapshot",
+            ),
+        ),
+        migrations.AddField(
+            model_name="modelversion",
+            name="created_by",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="modelversion",
+            name="model",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="versions", to="storage.model"
+            ),
+        ),
+        migrations.AddField(
+            model_name="tree",
+            name="organization",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="accounts.organization"
+            ),
+        ),
+        migrations.AddField(
+            model_name="modelversion",
+            name="tree",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.RESTRICT, related_name="%(class)s", to="storage.tree"
+            ),
+        ),
+        migrations.AddField(
+            model_name="datasetversion",
+            name="tree",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.RESTRICT, related_name="%(class)s", to="storage.tree"
+            ),
+        ),
+        migrations.AddField(
+            model_name="datasetdraft",
+            name="tree",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="storage.tree"
+            ),
+        ),
+        migrations.AddField(
+            model_name="treefile",
+            name="tree",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="files",
+                to="storage.tree",
+            ),
+        ),
+        migrations.AddField(
+            model_name="treefolder",
+            name="tree",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="folders",
+                to="storage.tree",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="dataset",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="dataset_name"),
+        ),
+        migrations.AddIndex(
+            model_name="erasure",
+            index=models.Index(fields=["organization", "sha256"], name="erasure_hash"),
+        ),
+        migrations.AddConstraint(
+            model_name="model",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="model_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="modelversion",
+            constraint=models.UniqueConstraint(fields=("model", "number"), name="model_version_number"),
+        ),
+        migrations.AddConstraint(
+            model_name="datasetversion",
+            constraint=models.UniqueConstraint(fields=("dataset", "number"), name="dataset_version_number"),
+        ),
+        migrations.AddIndex(
+            model_name="treefile",
+            index=models.Index(fields=["tree", "folder", "path"], name="tree_file_folder"),
+        ),
+        migrations.AddIndex(
+            model_name="treefile",
+            index=models.Index(fields=["sha256", "tree"], name="tree_file_hash"),
+        ),
+        migrations.AddConstraint(
+            model_name="treefile",
+            constraint=models.UniqueConstraint(fields=("tree", "path"), name="tree_file_path"),
+        ),
+        migrations.AddIndex(
+            model_name="treefolder",
+            index=models.Index(fields=["tree", "folder", "path"], name="tree_folder_folder"),
+        ),
+    ]
