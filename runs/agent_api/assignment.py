@@ -10,6 +10,7 @@ from compute.backends import backend_for
 from compute.backends.base import Backend
 from runs.agent_api.sources import sources_of
 from runs.agent_api.tokens import key_of
+from runs.channel import channel_settings
 from runs.frameworks.gang import Gang, Member
 from runs.frameworks.scene import Scene
 from runs.lifecycle.workloads import handle_of
@@ -60,6 +61,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "secrets": {**setup.secrets, **secrets, **mlflow_secrets},
         "parameters": run.parameters,
         "sources": sources_of(replica),
+        "channel": channel_settings(replica),
         "stop_grace": spec.stop_grace,
         "catches_stalls": spec.stall_limit is not None,
         "has_code": bool(run.launched_version.snapshot.manifest),

@@ -49,6 +49,11 @@ class PackagesListed(BaseModel):
     ]
 
 
+class ChannelOpened(BaseModel):
+    kind: Literal["channel"]
+    port: Annotated[int, Field(ge=1, le=65535)]
+
+
 class Exited(BaseModel):
     kind: Literal["exited"]
     time: int
@@ -58,7 +63,7 @@ class Exited(BaseModel):
     stopped: bool = False
 
 
-AgentEvent = PhaseBegan | Warned | PackagesListed | Exited
+AgentEvent = PhaseBegan | Warned | PackagesListed | ChannelOpened | Exited
 _EVENTS = TypeAdapter(list[Annotated[AgentEvent, Field(discriminator="kind")]])
 
 
@@ -122,7 +127,7 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
         heard[replica.pk] = replica
         for event in batch.events:
             _apply(replica, event)
-            if isinstance(event, PhaseBegan | Exited):
+            if isinstance(event, PhaseBegan | ChannelOpened | Exited):
                 changed[replica.pk] = replica
         return None
 
@@ -132,7 +137,7 @@ def store_batches(batches: list[Batch]) -> list[Refused | None]:
     update_rows(trackings.values(), ["log_lines", "unfolded_points", "fold_due_at"])
     update_rows(heard.values(), ["last_batch", "live_line", "advanced_at"], heard_at=now)
     if changed:
-        update_rows(changed.values(), ["phase", "finished_ms", "exit_report"])
+        update_rows(changed.values(), ["phase", "channel_port", "finished_ms", "exit_report"])
         wake_with_commit({replica.attempt.run_id for replica in changed.values()})
     return refusals
 
@@ -171,6 +176,8 @@ def _apply(replica: Replica, event: AgentEvent) -> None:
         replica.phase = event.phase
         if event.phase == "upload":
             replica.finished_ms = event.time
+    elif isinstance(event, ChannelOpened):
+        replica.channel_port = event.port
     elif isinstance(event, PackagesListed):
         Packages.objects.update_or_create(attempt=attempt, defaults={"lines": "\n".join(event.packages)})
     elif isinstance(event, Exited):

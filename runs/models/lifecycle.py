@@ -201,6 +201,7 @@ class Replica(Record):
     advanced_at = models.DateTimeField(null=True)  # its job last began a phase, printed or logged a metric
     phase = models.CharField(max_length=10, blank=True)
     live_line = models.TextField(blank=True)
+    channel_port = models.IntegerField(default=0)  # 0 until its agent listens
     finished_ms = models.BigIntegerField(null=True)  # when the job's own code ended, by the replica's clock
     exit_report = models.JSONField(null=True)
 

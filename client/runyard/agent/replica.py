@@ -10,6 +10,7 @@ import threading
 
 import runyard
 from runyard.agent import inputs
+from runyard.agent.channel.listener import listen
 from runyard.agent.connection import Cancelled, Connection, Refused, Reply, complain
 from runyard.agent.console import Console
 from runyard.agent.inputs import SetupFailed
@@ -101,6 +102,9 @@ class Replica:
         if assignment["pip"] or (build and not inputs.is_environment_built(build)):
             self._begin("setup")
         laid_out = self._lay_out_files(connection, assignment)
+        shell = _find_program("bash", os.environ.get("PATH", os.defpath)) or "/bin/sh"
+        if channel := assignment.get("channel"):
+            self._reporter.tell_channel(listen(channel, self._supervisor, environment, shell))
         if build:
             inputs.follow_environment_build(build, console.write, self._supervisor.stopping)
         python = _find_program("python", environment.get("PATH", "")) or sys.executable
@@ -110,8 +114,6 @@ class Replica:
                 return status
 
         self._start_mirrors([file["path"] for file in assignment["restore"]])
-        search_path = os.environ.get("PATH", os.defpath)
-        shell = _find_program("bash", search_path) or "/bin/sh"
         for phase in ("bootstrap", "command") if assignment["bootstrap"] else ("command",):
             if phase == "command" and assignment.get("lists_packages"):  # with what the bootstrap installed
                 packages = installed_packages(self._supervisor, python, environment, self._folder)

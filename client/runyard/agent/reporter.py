@@ -59,6 +59,10 @@ class Reporter:
         self._urgent.set()
         self._news.set()
 
+    def tell_channel(self, port: int) -> None:
+        """It goes with the next batch, which a phase soon causes."""
+        self._events.append({"kind": "channel", "time": now_ms(), "port": port})
+
     def tell_packages(self, packages: list[str]) -> None:
         self._events.append({"kind": "packages", "time": now_ms(), "packages": packages})
 
