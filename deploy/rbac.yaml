@@ -42,6 +42,10 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [create, list, delete]
+  # For workspaces and nodes' caches. Runyard makes no PersistentVolume, which could open a node's own disk.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create, list, delete]
   # No Secret can be read.
   - apiGroups: [""]
     resources: [secrets]

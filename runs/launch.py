@@ -16,6 +16,7 @@ from runs.lifecycle.admission import enqueue
 from runs.lifecycle.holds import hold_for
 from runs.lifecycle.states import record
 from runs.models import DeletedNumber, Event, Run, State, Tracking
+from runs.mounts.launching import pinned, record_mounts, require_same_versions
 from runs.parameters import record_parameters
 from runs.prerequisites import find_prerequisites, why_waiting
 from runs.preview import preview_launch
@@ -71,7 +72,7 @@ def launch(
             name=spec.name or version.job.name,
             version=version,
             template=Template.objects.visible_to(actor).filter(versions=version).first(),
-            spec_json=spec_json(preview.quote.spec),
+            spec_json=spec_json(pinned(preview.quote.spec, preview.mounts)),
             price_per_hour=preview.quote.price_per_hour,
             parameters_json=json.dumps(spec.parameter_values()),
             environment_fields=asdict(preview.environment),
@@ -81,6 +82,7 @@ def launch(
             request_digest=idempotency.request_digest,
         )
         Tracking.objects.create(run=run)
+        record_mounts(run, preview.mounts)
         record_parameters(run, run.parameters)
         message = f"{actor} launched it in the group {preview.group.name}."
         record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
@@ -98,6 +100,7 @@ def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = Non
             f"Runyard did not launch {run.label}, and does not have its code.",
             cure="Run it again where it ran, or launch its folder with `runyard launch`.",
         )
+    require_same_versions(run)
     return launch(
         run.project,
         run.launched_version,

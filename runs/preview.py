@@ -20,6 +20,8 @@ from jobstore.spec import JobSpec
 from runs.frameworks import framework_of
 from runs.lifecycle.workloads import OUTPUT_FOLDER
 from runs.logs.shipping.destinations import unknown_destinations
+from runs.models import RunMount
+from runs.mounts.launching import check_mounts, find_mounts, unsandboxed_warnings
 from runs.offers import Offer, offer_in
 from runs.prerequisites import find_prerequisites, why_waiting
 from runs.quotes import JOINING, Quote, Trial, quote
@@ -37,6 +39,7 @@ class Preview:
     warnings: tuple[str, ...] = ()
     offer: Offer | None = None
     is_held: bool = False  # by its `after`, outside the queue
+    mounts: tuple[RunMount, ...] = ()  # unsaved
 
 
 def usable_groups(project: Project) -> list[ResourceGroup]:
@@ -64,15 +67,17 @@ def preview_launch(
         if spec.image
         else find_environment(spec.environment_name or "", project)
     )
+    mounts = find_mounts(project, spec)
     previews, refusals = [], []
     for group in _candidates(project, spec, group_name):
         try:
+            check_mounts(project, spec, mounts, group)
             previews.append(_preview_in(project, group, spec, environment, actor, with_offer=with_offer))
         except Refused as refusal:
             refusals.append(refusal)
     if not previews:
         raise type(refusals[0])(problem for refusal in refusals for problem in refusal.problems)
-    chosen = min(previews, key=_preference)
+    chosen = replace(min(previews, key=_preference), mounts=mounts)
     if hold:
         return replace(chosen, waiting=Waiting(hold), offer=None, is_held=True)
     if chosen.waiting and with_offer and (offer := _elsewhere(project, spec, chosen, actor)):
@@ -92,6 +97,7 @@ def _elsewhere(project: Project, spec: JobSpec, chosen: Preview, actor: User) ->
     starting = []
     for group in (group for group in usable_groups(project) if group != chosen.group):
         with suppress(Refused):
+            check_mounts(project, spec, chosen.mounts, group)
             there = _preview_in(project, group, spec, chosen.environment, actor, with_offer=False)
             starting += [] if there.waiting or (chosen.offer and group.is_priced) else [there]
     if best := min(starting, key=_preference, default=None):
@@ -108,7 +114,7 @@ def _unsupported(spec: JobSpec) -> Iterator[Problem]:
             f"The output folder cannot be put at {path}.", "output_path", "Choose one such as /results."
         )
     yield from framework_of(spec).problems(spec)
-    for key in ("mounts", "ports"):
+    for key in ("ports",):
         if getattr(spec, key):
             yield Problem(f"Runyard cannot honour {key} yet.", key, "Remove the key.")
 
@@ -160,7 +166,7 @@ def _preview_in(
     if restriction and not actor.is_instance_admin:
         message = f"{restriction} Only instance admins may launch in the group {group.name}."
         raise Forbidden.because(message, field="group")
-    warnings: tuple[str, ...] = (restriction,) if restriction else ()
+    warnings: tuple[str, ...] = (restriction, *unsandboxed_warnings(spec)) if restriction else ()
     if restriction and spec.output_path:
         warnings += (f"Without the sandbox, what it writes to {spec.output_path} is not kept as its output.",)
     quoted = quote(spec, group, trial.nodes)

@@ -9,6 +9,7 @@ from accounts.models import Membership, Organization, Project, Role, User
 
 pytest_plugins = [
     "tests.support.cluster",
+    "tests.support.volumes",
     "tests.support.fixtures",
     "tests.support.reports",
     "tests.support.s3",

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from django.dispatch import Signal
 
 from accounts.errors import Problem
+from compute.backends.volumes import Cache, Volume
 from compute.environments import Environment
 from compute.scheduler import Node, Placement
 
@@ -81,6 +82,8 @@ class Workload(Handle):
     logins: tuple[RegistryLogin, ...] = ()
     stop_grace: int = 30
     output_path: str | None = None  # where the output folder is seen as well
+    volumes: tuple[Volume, ...] = ()
+    cache: Cache = field(default_factory=Cache)
     open_choice: OpenChoice | None = None  # with it, the placements' nodes and cards mean nothing
 
 

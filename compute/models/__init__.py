@@ -8,10 +8,12 @@ from compute.models.clusters import (
     SimulatedNode,
 )
 from compute.models.groups import Autoscale, InstanceType, NodeSetting, Quota, ResourceGroup
+from compute.models.storage import CacheSetting, RegisteredStorage, StorageGrant
 
 __all__ = [
     "Allocation",
     "Autoscale",
+    "CacheSetting",
     "Cluster",
     "CustomEnvironment",
     "Forecast",
@@ -21,8 +23,10 @@ __all__ = [
     "ProjectEnvironment",
     "QueueEntry",
     "Quota",
+    "RegisteredStorage",
     "RegistryCredential",
     "ResourceGroup",
     "SimulatedNode",
+    "StorageGrant",
     "Usage",
 ]

@@ -88,7 +88,7 @@ class JobSpec(Section):
         default=(), description="Secrets of the project to set as environment variables."
     )
     mounts: Annotated[tuple[Mount, ...], list_of_at_most(32), AfterValidator(consistent_mounts)] = Field(
-        default=(), description="Datasets and workspaces to mount."
+        default=(), description="Datasets, models, workspaces and other storage to mount."
     )
     ports: Annotated[tuple[Port, ...], list_of_at_most(16), WITHOUT_REPEATS] = Field(
         default=(), description="Ports on which the job serves."

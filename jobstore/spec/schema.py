@@ -6,6 +6,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from jobstore.spec.job import JobSpec
+from jobstore.spec.mounts import KINDS
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -25,7 +26,7 @@ def json_schema() -> dict[str, Any]:
     sections["DeclaredRole"]["type"] = ["object", "null"]
     sections["Mount"] |= {
         "required": ["path"],
-        "oneOf": [{"required": ["dataset"]}, {"required": ["workspace"]}],
+        "oneOf": [{"required": [kind]} for kind in KINDS],
     }
     roles_with_commands = {"minProperties": 1, "additionalProperties": {"required": ["command"]}}
     return {

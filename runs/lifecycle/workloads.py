@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 from django.conf import settings
 
 from compute.backends.base import Handle, OpenChoice, ReplicaPlan, Workload
+from compute.backends.volumes import Cache
+from compute.caches import cache_of
 from compute.registries import logins_for
 from compute.scheduler import Placement, Request
 from compute.scheduler.values import WHOLE
 from jobstore.spec import JobSpec, Resources
 from runs.agent_api.tokens import token_for
 from runs.models import Attempt
+from runs.mounts.attempts import volumes_of
 
 OUTPUT_FOLDER = "/opt/ml/output"
 _PRIORITIES = {"low": -1, "normal": 0, "high": 1}
@@ -75,6 +78,8 @@ def workload_of(attempt: Attempt) -> Workload:
         pip=run.pip,
         logins=logins_for(run.project_id, run.environment.image),
         stop_grace=run.spec.stop_grace,
+        volumes=volumes_of(run),
+        cache=cache_of(run.launched_group.cluster) if run.spec.mounts else Cache(),
         output_path=None if run.spec.output_path == OUTPUT_FOLDER else run.spec.output_path,
         open_choice=OpenChoice(run.launched_group.node_selector, pool.gpu_resource) if pool else None,
     )

@@ -2,6 +2,7 @@ from runs.models import external, layouts, notifications
 from runs.models.lifecycle import Attempt, DeletedNumber, Event, Replica, Run, State
 from runs.models.logs import LogChunk
 from runs.models.metrics import MetricBatch, RunParameter, Series, SeriesChunk
+from runs.models.mounts import RunMount
 from runs.models.reports import OutputFile, Packages, Tracking
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Packages",
     "Replica",
     "Run",
+    "RunMount",
     "RunParameter",
     "Series",
     "SeriesChunk",

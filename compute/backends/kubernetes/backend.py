@@ -41,7 +41,9 @@ PERMISSIONS = {
     "services": ("create", "list", "delete"),
     "pods": ("create", "list", "watch", "patch", "delete"),
 }
-_PLURALS = {"ConfigMap": "configmaps", "Service": "services", "Secret": "secrets", "Pod": "pods"}
+_PLURALS = {
+    kind: f"{kind.lower()}s" for kind in ("ConfigMap", "Service", "Secret", "PersistentVolumeClaim", "Pod")
+}
 
 
 class KubernetesBackend:

@@ -50,7 +50,7 @@ def test_job_without_a_name_takes_the_runs(client):
         ({"job": {**JOB, "nodes": 1024}}, "resources", "a slot for 1024 replicas, and the group has 110"),
         ({"job": {**JOB, "image": "python:3.12"}}, "image", "not a container image"),
         ({"job": {**JOB, "secrets": ["HF_TOKEN"]}}, "secrets", "no secret HF_TOKEN"),
-        ({"job": {**JOB, "mounts": [{"dataset": "d", "path": "/etc"}]}}, "mounts", "cannot honour"),
+        ({"job": {**JOB, "mounts": [{"dataset": "d", "path": "/etc"}]}}, "mounts.0.path", "the system needs"),
         ({"job": JOB, "group": "cloud"}, "group", "Choose one of: local"),
         ({"job": JOB, "params": {}}, "params", "parameters"),
         ({"job": JOB, "job_file": "command: x"}, "job_file", "not both"),
