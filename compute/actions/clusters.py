@@ -1,3 +1,5 @@
+import re
+
 from django.db.models import ProtectedError
 
 from accounts.access import require_instance_admin
@@ -13,12 +15,19 @@ from compute.models import Cluster
 
 
 def register_cluster(
-    name: str, *, region: str = "", kubeconfig: str = "", in_cluster: bool = False, actor: User
+    name: str,
+    *,
+    region: str = "",
+    storage_class: str = "",
+    kubeconfig: str = "",
+    in_cluster: bool = False,
+    actor: User,
 ) -> Cluster:
     require_instance_admin(actor)
     if problems := list(new_name_problems(name)):
         raise Refused(problems)
     cluster = Cluster(name=name, kind=Cluster.Kind.KUBERNETES, region=region)
+    cluster.storage_class = _checked_storage_class(storage_class)
     cluster.kubeconfig_ciphertext = _tried_credentials(cluster, kubeconfig, in_cluster)
     with claiming(name, Cluster):
         cluster.save(force_insert=True)
@@ -29,6 +38,7 @@ def change_cluster(
     cluster: Cluster,
     *,
     region: str | None = None,
+    storage_class: str | None = None,
     kubeconfig: str = "",
     in_cluster: bool = False,
     actor: User,
@@ -37,6 +47,8 @@ def change_cluster(
     require_instance_admin(actor)
     refuse_if_simulated(cluster)
     changes = {} if region is None else {"region": region}
+    if storage_class is not None:
+        changes["storage_class"] = _checked_storage_class(storage_class)
     if kubeconfig or in_cluster:
         if cluster.kind == Cluster.Kind.LOCAL:
             raise Refused.because("The server's own machine takes no credentials.", field="kubeconfig")
@@ -51,9 +63,19 @@ def delete_cluster(cluster: Cluster, *, actor: User) -> None:
     try:
         cluster.delete()
     except ProtectedError:
+        if not cluster.groups.exists():
+            message = f"Workspaces still live on the cluster {cluster.name}."
+            raise Conflict.because(message, cure="Have their projects move or delete them first.") from None
         names = ", ".join(cluster.groups.order_by("name").values_list("name", flat=True))
         message = f"The cluster {cluster.name} still has resource groups: {names}."
         raise Conflict.because(message, cure="Delete them first.") from None
+
+
+def _checked_storage_class(name: str) -> str:
+    if name and not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", name):
+        cure = "Give one that `kubectl get storageclass` lists."
+        raise Refused.because("This cannot be a storage class.", field="storage_class", cure=cure)
+    return name
 
 
 def _tried_credentials(cluster: Cluster, kubeconfig: str, in_cluster: bool) -> str:

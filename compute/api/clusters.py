@@ -14,6 +14,7 @@ class ClusterSerializer(serializers.Serializer):
     name = serializers.CharField()
     kind = serializers.CharField(help_text="local, kubernetes or simulated.")
     region = serializers.CharField()
+    storage_class = serializers.CharField(help_text="For workspaces; empty for the cluster's default.")
     in_cluster = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
 
@@ -34,6 +35,9 @@ class ClusterDetailSerializer(ClusterSerializer):
 
 class ClusterChangeSerializer(serializers.Serializer):
     region = serializers.CharField(max_length=100, required=False, allow_blank=True)
+    storage_class = serializers.CharField(
+        required=False, allow_blank=True, help_text="For new workspace claims. It must give ReadWriteMany."
+    )
     kubeconfig = serializers.CharField(
         required=False, trim_whitespace=False, help_text="Its text. No reply ever holds it."
     )

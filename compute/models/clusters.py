@@ -15,6 +15,7 @@ class Cluster(Record):
     kind = models.CharField(max_length=20, choices=Kind)
     region = models.CharField(max_length=100, blank=True)
     kubeconfig_ciphertext = models.TextField(blank=True)  # empty for the cluster in which the server runs
+    storage_class = models.CharField(max_length=253, blank=True, default="")  # empty for its default one
     tidied_at = models.DateTimeField(null=True)  # when it was last searched for leftovers
 
     @property

@@ -16,6 +16,11 @@ from compute.pages.frame import MONO, VERBATIM, done, for_instance_admins, rende
 
 class ClusterForm(forms.Form):
     region = forms.CharField(max_length=100, required=False, help_text="Optional. Shown beside its groups.")
+    storage_class = forms.CharField(
+        required=False,
+        help_text="For workspaces. It must give ReadWriteMany volumes. Empty means the cluster's default.",
+        widget=forms.TextInput(MONO),
+    )
     kubeconfig = forms.CharField(
         required=False,
         strip=False,
@@ -55,7 +60,8 @@ def clusters(request: HttpRequest, project: Project) -> HttpResponse:
 @for_instance_admins
 def cluster_page(request: HttpRequest, project: Project, cluster: str) -> HttpResponse:
     found = find_cluster(user_of(request), cluster)
-    form = ClusterForm(posted(request), initial={"region": found.region})
+    initial = {"region": found.region, "storage_class": found.storage_class}
+    form = ClusterForm(posted(request), initial=initial)
     if form.is_valid():
         with problems_shown_in(form):
             change_cluster(found, **form.cleaned_data, actor=user_of(request))

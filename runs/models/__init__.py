@@ -4,6 +4,7 @@ from runs.models.logs import LogChunk
 from runs.models.metrics import MetricBatch, RunParameter, Series, SeriesChunk
 from runs.models.mounts import RunMount
 from runs.models.reports import OutputFile, Packages, Tracking
+from runs.models.workspaces import Workspace
 
 __all__ = [
     "Attempt",
@@ -21,6 +22,7 @@ __all__ = [
     "SeriesChunk",
     "State",
     "Tracking",
+    "Workspace",
     "external",
     "layouts",
     "notifications",
