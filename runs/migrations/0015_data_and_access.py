@@ -1,3 +1,4 @@
+import accounts.ids
 from django.db import migrations, models
 
 
@@ -7,9 +8,118 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="RunMount",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(max_length=1000)),
+                ("kind", models.CharField(max_length=20)),
+                ("name", models.CharField(max_length=1000)),
+                ("version", models.PositiveIntegerField(null=True)),
+                ("read_only", models.BooleanField()),
+                ("source_id", models.CharField(blank=True, db_index=True, max_length=32)),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Workspace",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(max_length=200)),
+                ("size", models.BigIntegerField(null=True)),
+                ("progress", models.TextField(blank=True)),
+                ("fault", models.TextField(blank=True)),
+                ("faulted_at", models.DateTimeField(null=True)),
+                ("used_bytes", models.BigIntegerField(default=0)),
+                ("file_count", models.BigIntegerField(default=0)),
+                ("measured_at", models.DateTimeField(null=True)),
+                ("due_at", models.DateTimeField(db_index=True, null=True)),
+                ("lease", models.UUIDField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="WorkspaceFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.BinaryField()),
+                ("parent", models.BinaryField()),
+                ("draft", models.CharField(default="", max_length=64)),
+                ("is_folder", models.BooleanField(default=False)),
+                ("size", models.BigIntegerField(default=0)),
+                ("modified_ns", models.BigIntegerField(default=0)),
+                ("executable", models.BooleanField(default=False)),
+                ("stamp", models.CharField(max_length=12)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="WorkspacePiece",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("offset", models.BigIntegerField()),
+                ("length", models.IntegerField()),
+                ("sha256", models.CharField(db_index=True, max_length=64)),
+                ("start", models.IntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="WorkspaceVolume",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("organization_id", models.CharField(max_length=12)),
+                ("size", models.BigIntegerField()),
+                ("node_selector", models.JSONField(default=dict)),
+                ("is_made", models.BooleanField(default=False)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
         migrations.AddField(
             model_name="attempt",
             name="port_count",
             field=models.IntegerField(default=1),
+        ),
+        migrations.AddField(
+            model_name="replica",
+            name="channel_port",
+            field=models.IntegerField(default=0),
         ),
     ]
