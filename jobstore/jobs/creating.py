@@ -52,7 +52,7 @@ def create_job(
     require_free_name(project, str(spec.name))
     keep_inline_secrets(project, file, actor=actor)
     warnings = file.warnings
-    if not files and spec.code not in (None, "."):
+    if not files and spec.code_folder not in (None, "."):
         warnings += (f"The folder of code, {spec.code}, is not here. Add its files, or upload an archive.",)
     job = project.jobs.create(name=str(spec.name))
     return Saved(add_version(job, spec, files, actor), warnings=warnings)
@@ -146,8 +146,10 @@ def _text(files: dict[str, Unpacked], path: str) -> str:
 
 def _with_code(file: JobFile, path: str, files: dict[str, Unpacked]) -> tuple[JobFile, dict[str, Unpacked]]:
     """The folder that the job file names is the code, as in a launch from the command line."""
-    named = file.spec.code
-    if named is None and file.format != "runyard" and len(files) > 1:  # its platform has no key for it
+    named = file.spec.code_folder
+    if (
+        file.spec.code is None and file.format != "runyard" and len(files) > 1
+    ):  # its platform has no key for it
         named, file = ".", replace(file, spec=file.spec.with_settings({"code": "."}))
     code = {}
     if named is not None:

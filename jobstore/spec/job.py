@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from jobstore.spec.buckets import BucketFolder, ConnectionName, code_conflicts, code_in
 from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing
 from jobstore.spec.mounts import Mount, MountPath, consistent_mounts
 from jobstore.spec.panels import Panel, Panels
@@ -58,8 +59,11 @@ class JobSpec(Section):
 
     name: Name | None = Field(default=None, description="The job's name, in any script.")
     description: Annotated[str, paragraphs(10_000)] = Field(default="", description="What the job does.")
-    code: Annotated[str, line(1000)] | None = Field(
-        default=".", description="The folder of code, relative to this file; null for no code."
+    code: Annotated[str, BeforeValidator(code_in)] | None = Field(
+        default=".", description="The folder of code, relative to this file or in S3; null for no code."
+    )
+    code_connection: ConnectionName | None = Field(
+        default=None, description="With code: s3://BUCKET/FOLDER, the project's connection that opens it."
     )
     environment: Annotated[str, line(100)] | None = Field(
         default=None, description="A named environment, such as pytorch. The default is python."
@@ -138,6 +142,9 @@ class JobSpec(Section):
     output_path: MountPath | None = Field(
         default=None, description="A second path of the output folder, such as /results."
     )
+    output_to: BucketFolder | None = Field(
+        default=None, description="A folder in S3 that also gets each replica's output and model."
+    )
     unfinished: Annotated[tuple[Annotated[str, line(500)], ...], list_of_at_most(500), WITHOUT_REPEATS] = (
         Field(
             default=(),
@@ -148,6 +155,11 @@ class JobSpec(Section):
     @property
     def environment_name(self) -> str | None:
         return None if self.image else self.environment or DEFAULT_ENVIRONMENT
+
+    @property
+    def code_folder(self) -> str | None:
+        """The folder that a launch sends. Replicas fetch code in S3 themselves."""
+        return None if self.code_connection else self.code
 
     def resolved_roles(self) -> dict[str, Role]:
         declared = self.roles or {"worker": DeclaredRole(replicas=self.nodes)}
@@ -213,6 +225,7 @@ class JobSpec(Section):
             yield Fault("A job has an environment or an image, not both.", "Remove one.", ("image",))
         if "nodes" in given and roles:
             yield Fault("A job has nodes or roles, not both.", "Give each role its replicas.", ("nodes",))
+        yield from code_conflicts(given)
         env, secrets = given.get("env"), given.get("secrets")
         if isinstance(env, Mapping) and isinstance(secrets, list | tuple):
             for name in env:
@@ -264,7 +277,7 @@ def _blanks_as_none(fields: Mapping[str, object]) -> dict[str, object]:
 
 
 def _written(value: object) -> object:
-    if isinstance(value, Resources | DeclaredRole | Parameter | Mount | Panel):
+    if isinstance(value, Resources | DeclaredRole | Parameter | Mount | BucketFolder | Panel):
         return value.to_data()
     if isinstance(value, dict):
         return {key: _written(item) for key, item in value.items()}

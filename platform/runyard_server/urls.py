@@ -8,6 +8,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("storage.api.urls")),
     path("", include("compute.api.urls")),
     path("", include("jobstore.api.urls")),
+    path("", include("runs.api.source_urls")),
 ]
 
 urlpatterns = [
@@ -18,6 +19,7 @@ urlpatterns = [
     path("", include("compute.pages.urls")),
     path("", include("jobstore.pages.urls")),
     path("", include("runs.pages.urls")),
+    path("", include("runs.pages.source_urls")),
 ]
 
 handler400 = "accounts.pages.errors.bad_request"

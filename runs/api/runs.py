@@ -104,7 +104,7 @@ class LaunchPreview(ApiView):
                 "version": asked.version,
                 "warnings": [*asked.file.warnings, *preview.warnings],
                 "spec": asked.spec.to_data(),
-                "code": asked.spec.code,
+                "code": asked.spec.code_folder,
                 "environment": asked.spec.environment_name,
                 "roles": preview.quote.spec.resolved_roles(),
                 "parameters": asked.spec.parameter_values(),

@@ -1,4 +1,4 @@
-from runs.models import external, layouts, notifications
+from runs.models import connections, external, imports, layouts, notifications
 from runs.models.lifecycle import Attempt, DeletedNumber, Event, Replica, Run, State
 from runs.models.logs import LogChunk
 from runs.models.metrics import MetricBatch, RunParameter, Series, SeriesChunk
@@ -23,7 +23,9 @@ __all__ = [
     "State",
     "Tracking",
     "Workspace",
+    "connections",
     "external",
+    "imports",
     "layouts",
     "notifications",
 ]

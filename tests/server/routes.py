@@ -5,6 +5,8 @@ A body, where there is one, makes the request valid.
 
 import hashlib
 
+from tests.server import routes_sources
+
 PUBLIC = "anyone"
 OWN = "any user, about their own"
 VIEWER, MEMBER, ADMIN, INSTANCE_ADMIN = "viewer", "member", "admin", "instance_admin"
@@ -76,6 +78,7 @@ ROUTES = {
     "api-secret": {"PUT": (MEMBER, {"value": "v"}), "DELETE": MEMBER},
     "secrets": {"GET": VIEWER, "POST": (MEMBER, {"name": "N", "value": "v"})},
     "secret-delete": {"POST": MEMBER},
+    **routes_sources.ROUTES,
     # Storage
     "api-uploads": {"POST": (MEMBER, {"files": []})},
     "api-upload": {"PUT": (MEMBER, CONTENT)},

@@ -13,6 +13,7 @@ def main() -> None:
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
     try:
         from runyard.cli import (  # noqa: F401 (they add their commands)
+            connection_commands,
             environment_commands,
             log_commands,
             notification_commands,

@@ -15,10 +15,11 @@ from accounts.encryption import encrypt
 from accounts.errors import Conflict, Problem, Refused
 from accounts.models import Project, Role, User
 from compute.actions.names import name_problems
-from runs.logs.shipping import otlp, s3
+from runs.logs.shipping import otlp
 from runs.models import Run
 from runs.models.logs import LogDestination, Shipment
 from runs.outbound.requests import checked_url
+from runs.s3.settings import bucket_address, checked_keys, checked_region
 
 MAX_DESTINATIONS, MAX_HEADERS, MAX_URL_CHARS = 8, 16, 1000
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[A-Za-z0-9_.-]{1,100}"), re.compile(r"[ -~]{1,8192}")
@@ -29,7 +30,6 @@ _OWN_HEADERS = {
     "connection",
     *map(str.lower, otlp.OWN_HEADERS),
 }
-_S3_ADDRESS = re.compile(r"s3://([a-z0-9.-]+)(/.*)?")
 _WAITING = F("run__tracking__log_lines") - F("cursor")
 
 
@@ -55,8 +55,8 @@ def set_destination(
     if problems := list(name_problems(name)):
         raise Refused(problems)
     if protocol == LogDestination.Protocol.S3:
-        region = _region(region, url)
-        url, credentials = _address(bucket_address(url.strip(), region)), _keys(access_key, secret_key)
+        region = checked_region(region, url)
+        url, credentials = _address(bucket_address(url.strip(), region)), checked_keys(access_key, secret_key)
     else:
         region, url, credentials = "", _otlp_address(url), _headers(headers)
     if len(url) > MAX_URL_CHARS:
@@ -138,33 +138,6 @@ def _address(text: str) -> str:
 def _otlp_address(text: str) -> str:
     address = _address(text)
     return address if urlsplit(address).path.strip("/") else address.rstrip("/") + otlp.PATH
-
-
-def _region(given: str, url: str) -> str:
-    in_host = re.search(r"[/.]s3[.-](?:dualstack\.)?([a-z]{2}(?:-[a-z]+)+-\d+)\.amazonaws\.com", url)
-    region = given.strip() or (in_host[1] if in_host else s3.DEFAULT_REGION)
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,63}", region):
-        raise Refused.because("This is not a region.", field="region", cure="Write one such as eu-west-1.")
-    return region
-
-
-def bucket_address(text: str, region: str) -> str:
-    """s3://BUCKET/FOLDER means AWS."""
-    if not (short := _S3_ADDRESS.fullmatch(text)):
-        return text
-    bucket, folder, host = short[1], short[2] or "", f"s3.{region}.amazonaws.com"
-    # No certificate covers a bucket's own host if its name has a dot.
-    return f"https://{host}/{bucket}{folder}" if "." in bucket else f"https://{bucket}.{host}{folder}"
-
-
-def _keys(access_key: str, secret_key: str) -> dict[str, str] | None:
-    keys = {"access_key": access_key.strip(), "secret_key": secret_key.strip()}
-    if not any(keys.values()):
-        return None
-    for field, key in keys.items():
-        if not re.fullmatch(r"[!-~]{1,1024}", key):
-            raise Refused.because("Give both keys, each in ASCII and without spaces.", field=field)
-    return keys
 
 
 def _headers(headers: Mapping[str, str] | None) -> dict[str, str] | None:

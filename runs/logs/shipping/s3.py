@@ -21,7 +21,6 @@ from runs.models import Run
 from runs.models.logs import LogDestination
 from runs.outbound.requests import send
 
-DEFAULT_REGION = "us-east-1"
 _FAULT = re.compile(r"<(?:Code|Message)>([^<]*)<")
 
 

@@ -69,6 +69,7 @@ def valid_data(rng):
         "platform": rng.choice(["fedml", "mpijob"]),
         "fedml_config": "a:\n  b: '1.10'\n",
         "output_path": rng.choice(["/results", "/a: #b/"]),
+        "output_to": {"s3": "s3://007/a: #b/", "connection": "1"},
         "unfinished": ["image: <tag> is a placeholder.", "$A"],
         "parameters": {
             "z": {"default": value(rng)},
@@ -80,7 +81,9 @@ def valid_data(rng):
     if rng.random() < 0.3:
         optional["nodes"] = len(optional.pop("roles"))
     optional["resources"] |= {"cpus": rng.choice([0.001, 4]), "gpu_type": "4090", "instance_type": "1.10"}
-    return {"command": f"{text(rng)}x{text(rng)}"} | {k: v for k, v in optional.items() if rng.random() < 0.7}
+    chosen = {k: v for k, v in optional.items() if rng.random() < 0.7}
+    in_s3 = {"code": "s3://bucket/a #b", "code_connection": "007"} if rng.random() < 0.2 else {}
+    return {"command": f"{text(rng)}x{text(rng)}"} | chosen | in_s3
 
 
 def test_a_spec_survives_json_and_yaml():
