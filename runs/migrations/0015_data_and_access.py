@@ -1,13 +1,49 @@
 import accounts.ids
+import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("accounts", "0001_initial"),
+        ("jobstore", "0003_publishing"),
         ("runs", "0014_notifications"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="FetchedCode",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="fetched_code",
+                        serialize=False,
+                        to="runs.run",
+                    ),
+                ),
+                ("files", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Importer",
+            fields=[
+                (
+                    "version",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="importer",
+                        serialize=False,
+                        to="jobstore.jobversion",
+                    ),
+                ),
+            ],
+        ),
         migrations.CreateModel(
             name="RunMount",
             fields=[
@@ -121,5 +157,43 @@ class Migration(migrations.Migration):
             model_name="replica",
             name="channel_port",
             field=models.IntegerField(default=0),
+        ),
+        migrations.CreateModel(
+            name="Connection",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(max_length=63)),
+                ("endpoint", models.CharField(blank=True, max_length=500)),
+                ("region", models.CharField(max_length=63)),
+                ("keys_ciphertext", models.TextField()),
+                ("updated_at", models.DateTimeField(auto_now=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="connections",
+                        to="accounts.project",
+                    ),
+                ),
+                (
+                    "updated_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
     ]

@@ -98,6 +98,10 @@ class Migration(migrations.Migration):
                 to="runs.workspacevolume",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="connection",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="connection_name"),
+        ),
         migrations.AddIndex(
             model_name="workspacefile",
             index=models.Index(fields=["workspace", "parent"], name="runs_worksp_workspa_82254b_idx"),
