@@ -145,7 +145,7 @@ class Migration(migrations.Migration):
                 ("run_name", models.TextField(default="")),
                 ("replica", models.TextField(default="")),
                 ("job", models.JSONField(null=True)),
-                ("parameters", models.JSONField(default=dict)),
+                ("parameters_json", models.TextField(default="{}")),
                 ("metrics", models.JSONField(default=dict)),
                 ("data", models.JSONField(default=list)),
             ],
