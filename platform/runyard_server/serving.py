@@ -19,6 +19,7 @@ from runyard_server.health import PROBES, Answer, readyz
 
 REQUEST_THREADS = 32
 KEEP_ALIVE_SECONDS = 75  # longer than proxies keep a connection idle, so that it is they who close it
+PONG_SECONDS = 120  # the answer to a ping may wait behind much data
 EVERYWHERE = "0.0.0.0"
 
 
@@ -63,7 +64,9 @@ def web_server(*, drain_seconds: int) -> uvicorn.Server:
         log_config=None,
         access_log=False,
         lifespan="off",
-        ws="none",
+        ws="websockets-sansio",
+        ws_per_message_deflate=False,
+        ws_ping_timeout=PONG_SECONDS,
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=drain_seconds,

@@ -6,21 +6,23 @@ import contextlib
 import os
 import socket
 import struct
-from collections.abc import Iterable
 
 from runyard.agent.processes import descendants
 
 VARIABLE = "RUNYARD_PORT_{}"
 SPARE_PORTS = range(10000, 20000)  # Below those of rendezvous, and those that the kernel hands out.
+JUPYTERS_PORT = 8888
 CONNECT_SECONDS = 10
 LISTENING = "0A"
 LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def assign_ports(declared: Iterable[int], shares_network: bool) -> None:
+def assign_ports(declared: list[int], shares_network: bool) -> None:
     """Sets a variable for each, which the job inherits."""
     for number in declared:
         os.environ[VARIABLE.format(number)] = str(_spare_port(number) if shares_network else number)
+    if JUPYTERS_PORT in declared:
+        os.environ["JUPYTER_PORT"] = os.environ[VARIABLE.format(JUPYTERS_PORT)]
 
 
 def open_port(number: int) -> socket.socket:
@@ -45,7 +47,7 @@ def open_port(number: int) -> socket.socket:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 return connection
             connection.close()
-    raise ConnectionRefusedError(f"No process of this job listens on port {number}.")
+    raise ConnectionRefusedError(f"the job does not listen on it yet, nor on ${VARIABLE.format(number)}")
 
 
 def _may_reach_others(address: str, listeners: dict[str, str], own: set[str]) -> bool:

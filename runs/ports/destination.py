@@ -1,0 +1,141 @@
+"""Where a pass leads at present. The database and the backend are asked on threads, and only briefly."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from django.db import DatabaseError, close_old_connections
+
+from accounts.errors import Refused
+from runs.channel import ChannelError, open_channel
+from runs.models import Attempt, Replica
+from runs.ports.headers import Visit, to_job
+from runs.ports.idle import note_use
+from runs.ports.job_token import is_jupyters_token, token_of
+from runs.ports.origins import Port
+from runs.ports.passes import Pass, holder_of, run_to_enter
+
+T = TypeVar("T")
+
+RECHECK_SECONDS = 5
+NOTE_USE_SECONDS = 2
+
+# Apart, so that a cluster which does not answer holds up no check.
+_checking = ThreadPoolExecutor(4, "ports-check")
+_connecting = ThreadPoolExecutor(16, "ports-connect")
+
+
+class RunEnded(Refused):
+    status = 410
+
+
+class NotReady(Refused):
+    status = 503
+
+
+@dataclass(frozen=True)
+class Destination:
+    port: Port
+    replica: Replica
+
+    def headers_for(self, visit: Visit) -> list[tuple[str, str]]:
+        attempt = self.replica.attempt
+        return to_job(visit, self.port, token_of(attempt), authorizes=is_jupyters_token(attempt.run.spec))
+
+    async def connect(self) -> socket.socket:
+        opening = _connecting.submit(_using_database, self._open)
+        try:
+            return await asyncio.wrap_future(opening)
+        except asyncio.CancelledError:
+            opening.add_done_callback(_close_unwanted)
+            raise
+
+    def note_use(self) -> None:
+        if self.replica.attempt.run.spec.idle_limit:
+            _note_use(self.replica.attempt, _period(NOTE_USE_SECONDS))
+
+    def _open(self) -> socket.socket:
+        number = self.port.number
+        try:
+            return open_channel(self.replica, {"kind": "connect", "port": number})
+        except ChannelError as error:
+            raise NotReady.because(f"Port {number} does not answer: {str(error).rstrip('.')}.") from None
+
+
+async def destination_of(held: Pass) -> Destination:
+    """Raises Refused. A page's many requests share one look."""
+    found = await asyncio.shield(asyncio.wrap_future(_look(held, _period(RECHECK_SECONDS))))
+    if isinstance(found, Refused):
+        raise type(found)(found.problems)
+    return found
+
+
+async def until_refused(held: Pass) -> None:
+    """For connections that stay open. They outlast an outage of the database, and the run's last moments."""
+    while True:
+        await asyncio.sleep(RECHECK_SECONDS)
+        try:
+            await destination_of(held)
+        except NotReady:
+            continue
+        except Refused:
+            return
+
+
+async def on_thread(work: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.wrap_future(_checking.submit(_using_database, work, *arguments))
+
+
+@lru_cache(maxsize=256)
+def _look(held: Pass, period: int) -> Future[Destination | Refused]:
+    """`period` only renews the cached answer."""
+
+    def look() -> Destination | Refused:
+        try:
+            return _find(held)
+        except Refused as refused:
+            return refused
+        except DatabaseError:
+            return NotReady.because("Runyard's database does not answer.")
+
+    return _checking.submit(_using_database, look)
+
+
+def _find(held: Pass) -> Destination:
+    run = run_to_enter(holder_of(held), held.port)
+    if run.has_ended:
+        raise RunEnded.because(f"{run.label} has ended, and its ports with it.")
+    first = Replica.objects.filter(attempt__run=run, attempt__ended_at=None, rank=0)
+    replica = first.select_related("attempt__run__group__cluster", "attempt__run__project").first()
+    if replica is None or not replica.channel_port:
+        raise NotReady.because(f"{run.label} is {run.state}.", cure=run.waiting or None)
+    return Destination(held.port, replica)
+
+
+@lru_cache(maxsize=256)
+def _note_use(attempt: Attempt, period: int) -> None:
+    """The cache makes it one write in a period."""
+    _checking.submit(_using_database, note_use, attempt)
+
+
+def _period(seconds: float) -> int:
+    return int(time.monotonic() // seconds)
+
+
+def _using_database(work: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return work(*arguments)
+    finally:
+        close_old_connections()
+
+
+def _close_unwanted(opening: Future[socket.socket]) -> None:
+    with suppress(Refused):
+        if not opening.cancelled():
+            opening.result().close()
