@@ -32,6 +32,7 @@ x-runyard: &runyard
     <<: *s3-client
     RUNYARD_HOME: /tmp/runyard
     RUNYARD_PUBLIC_URL: ${RUNYARD_PUBLIC_URL:?run deploy/make-env.sh first}
+    RUNYARD_PORTS_URL: ${RUNYARD_PORTS_URL:-}
     RUNYARD_ALLOW_HTTP: ${RUNYARD_ALLOW_HTTP:-false}
     RUNYARD_TRUSTED_PROXIES: ${RUNYARD_TRUSTED_PROXIES:-127.0.0.1}
     RUNYARD_SECRET_KEY: ${RUNYARD_SECRET_KEY:?run deploy/make-env.sh first}

@@ -114,9 +114,6 @@ def _unsupported(spec: JobSpec) -> Iterator[Problem]:
             f"The output folder cannot be put at {path}.", "output_path", "Choose one such as /results."
         )
     yield from framework_of(spec).problems(spec)
-    for key in ("ports",):
-        if getattr(spec, key):
-            yield Problem(f"Runyard cannot honour {key} yet.", key, "Remove the key.")
 
 
 def _missing_secrets(project: Project, spec: JobSpec, coming: Collection[str]) -> Iterator[Problem]:

@@ -106,6 +106,9 @@ class JobSpec(Section):
     stall_limit: TimeLimit | None = Field(
         default=None, description="No new step and no log line for this long, such as 20m, counts as a hang."
     )
+    idle_limit: TimeLimit | None = Field(
+        default=None, description="Stop a run that nobody uses and that computes nothing for this long."
+    )
     time_limit: TimeLimit | None = Field(default=None, description="How long a run may take, such as 10h.")
     stop_grace: StopGrace = Field(
         default=30, description="The time between TERM and KILL on a stop: 30s by default, up to 1h."
@@ -202,7 +205,7 @@ class JobSpec(Section):
     def to_data(self) -> dict[str, Any]:
         """JSON as a user would write it, without the defaults."""
         data: dict[str, Any] = {key: _written(value) for key, value in self.changed().items()}
-        for key in data.keys() & {"stall_limit", "time_limit", "stop_grace", "min_slice"}:
+        for key in data.keys() & {"stall_limit", "idle_limit", "time_limit", "stop_grace", "min_slice"}:
             data[key] = format_duration(data[key])
         return data
 

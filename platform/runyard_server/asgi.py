@@ -14,6 +14,7 @@ _wsgi: Any = get_wsgi_application()
 # These need Django set up.
 from runs.agent_api import ingest  # noqa: E402
 from runs.agent_api.tokens import vouching  # noqa: E402
+from runs.ports.proxy import is_for_proxy, serve_port  # noqa: E402
 from runyard_server.access import recorded  # noqa: E402
 from runyard_server.health import PROBES, answer_probe  # noqa: E402
 from runyard_server.threads import Pools  # noqa: E402
@@ -22,6 +23,12 @@ _django = Pools(_wsgi)
 
 
 async def application(scope: ingest.Message, receive: ingest.Receive, send: ingest.Send) -> None:
+    if is_for_proxy(scope):  # first, as nothing of the platform may answer on a job's origin
+        if scope["type"] == "http":
+            await recorded(serve_port, "ports", scope, receive, send)
+        else:
+            await serve_port(scope, receive, send)
+        return
     if scope["type"] == "http" and scope["path"].startswith("/agent/"):
         send = vouching(scope, send)
     if scope["type"] != "http":

@@ -1,4 +1,4 @@
-"""The cache that processes share. It holds only the counts that limit sign-in attempts."""
+"""The cache that processes share. It holds only counts of sign-in attempts, and spent tickets to ports."""
 
 import logging
 from collections.abc import Callable

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 from accounts.errors import Problem
+from runyard_server import ports_url
 
 COMMANDS = ("setup", "web", "worker", "beat")
 MIN_KEY_CHARS = 32
@@ -25,6 +26,7 @@ def unsafe_settings(variables: Variables) -> Iterator[Problem]:
         "RUNYARD_SECRET_KEY": _key_fault,
         "RUNYARD_ENCRYPTION_KEY": _encryption_key_fault,
         "RUNYARD_PUBLIC_URL": _public_url_fault,
+        "RUNYARD_PORTS_URL": _ports_url_fault,
         "RUNYARD_DATABASE_URL": _database_fault,
         "RUNYARD_REDIS_URL": _redis_fault,
         "RUNYARD_STORAGE_URL": _storage_fault,
@@ -75,6 +77,10 @@ def _public_url_fault(url: str, variables: Variables) -> Fault:
             "Use https behind a proxy or, on a network that you trust, set RUNYARD_ALLOW_HTTP=true.",
         )
     return None
+
+
+def _ports_url_fault(url: str, variables: Variables) -> Fault:
+    return ports_url.fault_of(ports_url.tidied(url), variables.get("RUNYARD_PUBLIC_URL", ""))
 
 
 def _database_fault(url: str, variables: Variables) -> Fault:

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import environ
 
-from runyard_server import connections, mail
+from runyard_server import connections, mail, ports_url
 from runyard_server.home import prepare_home, stored_key
 
 env = environ.Env()
@@ -25,6 +25,7 @@ STORAGE_PUBLIC_URL = env.str("RUNYARD_STORAGE_PUBLIC_URL", "").rstrip("/")
 STORAGE_FOLDER = Path(unquote(urlsplit(STORAGE_URL).path)) if STORAGE_URL.startswith("file:") else None
 # `up` fills this in from --host and --port when it is not set.
 PUBLIC_URL = env.str("RUNYARD_PUBLIC_URL", "").strip().rstrip("/")
+PORTS_URL = ports_url.tidied(env.str("RUNYARD_PORTS_URL", ""))
 BUBBLEWRAP = env.str("RUNYARD_BUBBLEWRAP", "bwrap")
 
 SECRET_KEY = env.str("RUNYARD_SECRET_KEY", "") or stored_key(HOME / "secret.key", secrets.token_urlsafe)
@@ -45,8 +46,10 @@ SECURE_CROSS_ORIGIN_OPENER_POLICY = "same-origin" if PUBLIC_URL.startswith("http
 # Whose X-Forwarded-For is believed. Sign-in attempts are limited by the client's address.
 TRUSTED_PROXIES = env.str("RUNYARD_TRUSTED_PROXIES", "127.0.0.1,::1")
 # Cookies ignore ports, so Django's default names would collide with other apps on localhost.
-SESSION_COOKIE_NAME = "runyard_session"
-CSRF_COOKIE_NAME = "runyard_csrf"
+# With the prefix, a job's page on a neighbouring host cannot plant one.
+_cookie_prefix = "__Host-" if PORTS_URL and PUBLIC_URL.startswith("https:") else ""
+SESSION_COOKIE_NAME = f"{_cookie_prefix}runyard_session"
+CSRF_COOKIE_NAME = f"{_cookie_prefix}runyard_csrf"
 CSRF_FAILURE_VIEW = "accounts.pages.errors.csrf_failure"
 
 DATABASE_URL = env.str("RUNYARD_DATABASE_URL", "").strip()

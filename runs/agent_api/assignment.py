@@ -18,6 +18,7 @@ from runs.mlflow.variables import mlflow_variables
 from runs.models import Replica, Run
 from runs.outputs import outputs_to_restore
 from runs.platforms import whole_setup
+from runs.ports.job_token import port_secrets
 from runyard.agent.wire import PROTOCOL
 from storage.downloads import text_of
 
@@ -58,7 +59,10 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
             "RUNYARD_NODE_RANK": str(replica.rank),
             "RUNYARD_NODES": str(sum(role.replicas for role in roles.values())),
         },
-        "secrets": {**setup.secrets, **secrets, **mlflow_secrets},
+        "secrets": {**setup.secrets, **secrets, **mlflow_secrets, **port_secrets(attempt)},
+        "ports": {"declared": list(spec.ports), "shares_network": backend.shares_network}
+        if spec.ports
+        else None,
         "parameters": run.parameters,
         "sources": sources_of(replica),
         "channel": channel_settings(replica),

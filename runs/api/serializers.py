@@ -11,10 +11,12 @@ from rest_framework import serializers
 
 from compute.usage import cost_of, rounded
 from runs.api.holders import START_HELP, OwnerSerializer
+from runs.api.ports import PortSerializer
 from runs.comparing.table import NEWEST_FIRST, OWN_FIELDS
 from runs.diagnosis.diagnose import diagnose
 from runs.holders import blockers_of
 from runs.models import Attempt, Event, OutputFile, Replica, Run, State
+from runs.ports.origins import Port
 from runs.waiting import Waiting, Waits
 from storage.api.serializers import FileSerializer
 
@@ -166,11 +168,12 @@ class AttemptSerializer(serializers.ModelSerializer):
 class RunDetailSerializer(RunSerializer):
     spec = serializers.SerializerMethodField(help_text="As in job.yaml, with the values chosen at launch.")
     attempts = serializers.SerializerMethodField()
+    ports = serializers.SerializerMethodField()
     cost = serializers.SerializerMethodField(help_text="So far. Null in a reserved group.")
     logged_parameters = serializers.SerializerMethodField(help_text="By its code, through MLflow's calls.")
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "logged_parameters", "cost", "spec", "attempts"]
+        fields = [*RunSerializer.Meta.fields, "logged_parameters", "cost", "spec", "ports", "attempts"]
 
     def get_logged_parameters(self, run: Run) -> dict[str, str]:
         return dict(run.parameter_rows.filter(is_logged=True).order_by("name").values_list("name", "text"))
@@ -188,6 +191,10 @@ class RunDetailSerializer(RunSerializer):
     @extend_schema_field(Money())
     def get_cost(self, run: Run) -> str | None:
         return None if run.price_per_hour is None else str(rounded(cost_of(run.pk) or Decimal()))
+
+    @extend_schema_field(PortSerializer(many=True))
+    def get_ports(self, run: Run) -> Any:
+        return PortSerializer([Port(run.pk, number) for number in run.spec.ports], many=True).data
 
     def get_spec(self, run: Run) -> dict[str, Any]:
         return dict(json.loads(run.spec_json))

@@ -173,6 +173,7 @@ class Attempt(Record):
     port_count = models.IntegerField(default=1)
     handed_over_at = models.DateTimeField(null=True)  # the backend has it, and is not asked to start it again
     running_at = models.DateTimeField(null=True)
+    used_at = models.DateTimeField(null=True)  # kept only for an idle limit
     decided_at = models.DateTimeField(null=True)  # from then on the outcome stands, and replicas are stopped
     outcome = models.CharField(max_length=10, choices=Outcome, blank=True)
     cause = models.CharField(max_length=20, blank=True)

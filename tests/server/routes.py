@@ -5,7 +5,7 @@ A body, where there is one, makes the request valid.
 
 import hashlib
 
-from tests.server import routes_sources
+from tests.server import routes_ports, routes_sources
 
 PUBLIC = "anyone"
 OWN = "any user, about their own"
@@ -79,6 +79,7 @@ ROUTES = {
     "secrets": {"GET": VIEWER, "POST": (MEMBER, {"name": "N", "value": "v"})},
     "secret-delete": {"POST": MEMBER},
     **routes_sources.ROUTES,
+    **routes_ports.ROUTES,
     # Storage
     "api-uploads": {"POST": (MEMBER, {"files": []})},
     "api-upload": {"PUT": (MEMBER, CONTENT)},

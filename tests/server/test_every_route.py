@@ -26,7 +26,7 @@ from runs.agent_api.tokens import token_for
 from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
-from tests.server import routes_sources
+from tests.server import routes_ports, routes_sources
 from tests.server.routes import (
     ADMIN,
     AGENT,
@@ -100,6 +100,7 @@ class World:
             "id": self.run.pk,
             "path": "train.py",
             "number": 1,
+            "port": 8888,
             "review_id": "unknown",
             "job_id": self.run.version.job_id,
         }
@@ -236,6 +237,7 @@ def test_no_route_takes_a_method_that_is_not_covered(world):
 def test_route_serves_only_those_whom_it_should(world, name, method, level, body):
     world.stage(name, method)
     routes_sources.stage(world, name)
+    routes_ports.stage(world, name)
     address = world.address(name)
     outsiders = world.clients("outsider", name)
     assert_refused(world.clients(None, name), method, address, body, (302, 401))

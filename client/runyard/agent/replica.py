@@ -94,6 +94,10 @@ class Replica:
         self._supervisor.stop_grace = assignment["stop_grace"]
         self._masker = Masker(assignment["secrets"].values())
         console = self._console = Console(self._reporter, self._masker)
+        if ports := assignment.get("ports"):
+            from runyard.agent.ports import assign_ports
+
+            assign_ports(ports["declared"], ports["shares_network"])
         environment = self._job_environment(assignment)
         asking = Connection(self._revoked) if assignment.get("catches_stalls") else None
         self._supervisor.give_notice = Notice(self._supervisor, self._stop_folder, console.write, asking).give

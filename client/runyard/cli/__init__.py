@@ -17,6 +17,7 @@ def main() -> None:
             environment_commands,
             log_commands,
             notification_commands,
+            port_commands,
         )
         from runyard.cli.app import run
 

@@ -100,6 +100,7 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
             (f"Attempt {attempt['number']}", [_replica_line(replica) for replica in attempt["replicas"]])
             for attempt in (run["attempts"] if run["version"] else ())
         ),
+        *((f"Port {each['port']}", [each["url"]]) for each in run.get("ports", ()) if not run["ended_at"]),
         ("Page", [run["url"]]),
     ]
     print_fields(fields, sys.stdout)

@@ -7,6 +7,8 @@ image:
 
 # Required. The address by which people and replicas reach Runyard, such as https://runyard.example.com.
 publicUrl: ""
+# A wildcard address for jobs' ports, such as https://*.ports.example.net. Without it, none can be opened.
+portsUrl: ""
 allowHttp: false
 # Addresses and ranges whose X-Forwarded-For is believed: those of your ingress controller.
 trustedProxies: []
@@ -53,11 +55,12 @@ service:
   port: 80
   annotations: {}
 
-# Its host is that of publicUrl.
+# Its hosts are those of publicUrl and portsUrl.
 ingress:
   enabled: false
   className: ""
   tlsSecret: ""
+  portsTlsSecret: "" # with a wildcard certificate for portsUrl
   annotations: {}
 
 metrics:

@@ -58,6 +58,7 @@ def valid_data(rng):
         "after": ["007", "#3", "1e3"],
         "max_restarts": rng.randrange(11),
         "stall_limit": format_duration(rng.randrange(1, 10**5)),
+        "idle_limit": format_duration(rng.randrange(1, 10**5)),
         "min_slice": format_duration(rng.randrange(7200)),
         "priority": rng.choice(["low", "high"]),
         "preemptible": rng.choice([True, False]),

@@ -29,6 +29,7 @@ AWS_SECRET_ACCESS_KEY: s3SecretKey
 {{- $env := dict
   "RUNYARD_HOME" "/tmp/runyard"
   "RUNYARD_PUBLIC_URL" .Values.publicUrl
+  "RUNYARD_PORTS_URL" .Values.portsUrl
   "RUNYARD_ALLOW_HTTP" .Values.allowHttp
   "RUNYARD_TRUSTED_PROXIES" (join "," .Values.trustedProxies)
   "RUNYARD_STORAGE_URL" .Values.storage.url

@@ -29,6 +29,8 @@ spec:
       app.kubernetes.io/component: web
 {{- if .Values.ingress.enabled }}
 {{- $host := (urlParse .Values.publicUrl).hostname | lower }}
+{{- $ports := (urlParse .Values.portsUrl).hostname | lower }}
+{{- $portsSecret := and $ports .Values.ingress.portsTlsSecret }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -42,16 +44,23 @@ spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ quote . }}
   {{- end }}
-  {{- with .Values.ingress.tlsSecret }}
+  {{- if or .Values.ingress.tlsSecret $portsSecret }}
   tls:
+    {{- with .Values.ingress.tlsSecret }}
     - {hosts: [{{ quote $host }}], secretName: {{ quote . }}}
+    {{- end }}
+    {{- with $portsSecret }}
+    - {hosts: [{{ quote $ports }}], secretName: {{ quote . }}}
+    {{- end }}
   {{- end }}
   rules:
-    - host: {{ quote $host }}
+    {{- range compact (list $host $ports) }}
+    - host: {{ quote . }}
       http:
         paths:
           - path: /
             pathType: Prefix
             backend:
-              service: {name: {{ .Release.Name }}-web, port: {name: http}}
+              service: {name: {{ $.Release.Name }}-web, port: {name: http}}
+    {{- end }}
 {{- end }}
