@@ -154,6 +154,11 @@ class Migration(migrations.Migration):
             field=models.IntegerField(default=1),
         ),
         migrations.AddField(
+            model_name="attempt",
+            name="used_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
             model_name="replica",
             name="channel_port",
             field=models.IntegerField(default=0),
