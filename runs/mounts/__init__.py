@@ -21,6 +21,9 @@ Optional:
 
     launched(record) -> None
         In the launch's transaction, once `record` is saved. Raises Refused to undo the launch.
+    why_waiting(record) -> str
+        Keeps the run out of its queue for as long as it gives a sentence. Asked in the launch's transaction,
+        and then every few seconds with the run locked, so it should be quick. Raises Refused to fail the run.
     order(record) -> dict
         Required where `source` gives Staged: JSON for the agent's stager. Its "stager" names a module of
         `runyard.agent.staging`, whose docstring has the rest. An agent route finds the mount by the order's

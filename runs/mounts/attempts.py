@@ -11,6 +11,16 @@ def volumes_of(run: Run) -> tuple[Volume, ...]:
     return tuple(map(_volume, run.mounts.all())) if run.spec.mounts else ()
 
 
+def why_mounts_wait(run: Run) -> str:
+    """Empty once all are ready. Raises Refused if one never will be."""
+    for record in run.mounts.all() if run.spec.mounts else ():
+        if (why_waiting := getattr(kind_named(record.kind), "why_waiting", None)) and (
+            why := why_waiting(record)
+        ):
+            return str(why)
+    return ""
+
+
 def staging_orders(run: Run) -> list[dict[str, Any]]:
     orders = []
     for record in run.mounts.all():

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from compute.backends.base import Handle, RegistryLogin, ReplicaPlan, StartRefused, Workload
+from compute.backends.kubernetes import mounting
 from compute.backends.kubernetes.api import Object
 from compute.backends.kubernetes.gpus import GPU_TAINTS, Ask, Gpus
 from compute.backends.kubernetes.gpus.contract import whole_number
@@ -24,6 +25,7 @@ STOP_ANNOTATION = "runyard.io/stop"
 # Keeps a deleted or evicted pod until the run has recorded why it ended.
 FINALIZER = "runyard.io/record-ending"
 NO_PYTHON = "runyard: no python"
+STAGER = "stager"  # the container that fills staged mounts, which the job's own sees read-only
 
 # Enough for apt and tar to work as root, and for the agent to stop what they start.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
@@ -38,6 +40,17 @@ for python in python3 python; do
 done
 echo '{NO_PYTHON}'; exit 127
 """
+_STAGER_ENTRY = f"""
+for python in python3 python; do
+  command -v $python > /dev/null && exec $python -I -S /opt/runyard/bundle/agent.pyz stage
+done
+echo '{NO_PYTHON}'; exit 127
+"""
+_UNPRIVILEGED = {
+    "privileged": False,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"], "add": _CAPABILITIES},
+}
 
 
 def namespace_of(handle: Handle) -> str:
@@ -94,7 +107,7 @@ def organization_objects(handle: Handle) -> list[Object]:
 
 
 def attempt_objects(workload: Workload, cluster_id: str, gpus: Mapping[str, Gpus]) -> list[Object]:
-    """The Service, the Secret, then the pods. `gpus` is by node."""
+    """The Service, the Secret, the claims of nodes' caches, then the pods. `gpus` is by node."""
     labels = {
         CLUSTER_LABEL: cluster_id,
         WORKLOAD_LABEL: workload.id,
@@ -112,6 +125,7 @@ def attempt_objects(workload: Workload, cluster_id: str, gpus: Mapping[str, Gpus
     return [
         _object("Service", workload.id, metadata={"labels": labels}, spec=service),
         _object("Secret", workload.id, metadata={"labels": labels}) | secret,
+        *mounting.cache_claims(workload),
         *pods,
     ]
 
@@ -167,12 +181,13 @@ def _pod_spec(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
         "imagePullSecrets": [{"name": workload.id}] if workload.logins else [],
         # A GPU node is in the group because an admin put it there, for runs without a GPU too.
         "tolerations": [{"key": key, "operator": "Exists"} for key in GPU_TAINTS],
-        "containers": [_container(workload, replica, ask)],
+        "containers": [_container(workload, replica, ask), *_stager(workload, replica)],
         "volumes": [
             {"name": "bundle", "projected": {"sources": bundle}},
             {"name": "agent", "emptyDir": {}},
             {"name": "ml", "emptyDir": {}},
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
+            *mounting.pod_volumes(workload, replica),
         ],
     }
 
@@ -187,13 +202,13 @@ def _container(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
         "RUNYARD_AGENT_STOP_FILE": "/opt/runyard/bundle/stop",
         "PIP_BREAK_SYSTEM_PACKAGES": "1",  # the image's Python is the job's own
         "PIP_ROOT_USER_ACTION": "ignore",
+        **mounting.job_variables(workload),
     }
     if not request.card_count:
         # CUDA images ask for all cards, and NVIDIA's runtime obliges.
         variables["NVIDIA_VISIBLE_DEVICES"] = "void"
     if request.threads:
         variables["OMP_NUM_THREADS"] = str(request.threads)
-    token = {"secretKeyRef": {"name": workload.id, "key": f"token-{replica.rank}"}}
     mounts = {
         "bundle": "/opt/runyard/bundle",
         "agent": "/opt/runyard/agent",
@@ -207,20 +222,47 @@ def _container(workload: Workload, replica: ReplicaPlan, ask: Ask) -> Object:
         "name": "replica",
         "image": workload.environment.image,
         "command": ["/bin/sh", "-c", _ENTRY],
-        "env": [
-            *({"name": name, "value": value} for name, value in variables.items()),
-            {"name": "RUNYARD_AGENT_TOKEN", "valueFrom": token},
-        ],
+        "env": _env(workload, replica, variables),
         # CPUs are not limited, since throttling stalls a step while the node has cores to spare.
         "resources": {
             "requests": {"cpu": f"{request.milli_cpus}m"} if request.milli_cpus else {},
             "limits": {name: str(amount) for name, amount in limits.items()},
         },
-        "securityContext": {
-            "privileged": False,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"], "add": _CAPABILITIES},
-        },
+        "securityContext": _UNPRIVILEGED,
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "volumeMounts": [*({"name": name, "mountPath": path} for name, path in mounts.items()), *output],
+        "volumeMounts": [
+            *({"name": name, "mountPath": path} for name, path in mounts.items()),
+            *output,
+            *mounting.job_mounts(workload),
+        ],
     }
+
+
+def _stager(workload: Workload, replica: ReplicaPlan) -> list[Object]:
+    """Beside the job and not before it, so that the agent can report its progress and hear a stop."""
+    if not mounting.is_staging(workload):
+        return []
+    shares = mounting.has_node_cache(workload)
+    variables = {
+        "RUNYARD_AGENT_URL": workload.server_url,
+        "NVIDIA_VISIBLE_DEVICES": "void",
+        **mounting.stager_variables(workload),
+    }
+    container = {
+        "name": STAGER,
+        "image": workload.cache.image if shares else workload.environment.image,
+        "command": ["/bin/sh", "-c", _STAGER_ENTRY],
+        "env": _env(workload, replica, variables),
+        "securityContext": _UNPRIVILEGED | ({"runAsUser": 0} if shares else {}),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": mounting.stager_mounts(workload),
+    }
+    return [container]
+
+
+def _env(workload: Workload, replica: ReplicaPlan, variables: Mapping[str, str]) -> list[Object]:
+    token = {"secretKeyRef": {"name": workload.id, "key": f"token-{replica.rank}"}}
+    return [
+        *({"name": name, "value": value} for name, value in variables.items()),
+        {"name": "RUNYARD_AGENT_TOKEN", "valueFrom": token},
+    ]

@@ -11,7 +11,7 @@ from kubernetes.utils.quantity import parse_quantity
 from compute.backends.base import Mishap, Observation
 from compute.backends.kubernetes.api import Object
 from compute.backends.kubernetes.inventory import ClusterNode
-from compute.backends.kubernetes.manifests import NO_PYTHON, OPEN_CHOICE_ANNOTATION
+from compute.backends.kubernetes.manifests import NO_PYTHON, OPEN_CHOICE_ANNOTATION, STAGER
 
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 # What registries and containerd say when trying again will not help, and what it means.
@@ -29,6 +29,9 @@ _DISRUPTIONS = {
 }
 _MAX_QUOTE = 400
 NEW_NODE_MINUTES = 15  # how long an autoscaler gets to start a node
+NEW_VOLUME_MINUTES = 10  # how long a provisioner gets to make a volume
+_MISSING_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" (not found|is being deleted)')
+_UNBOUND_CLAIM = re.compile(r"unbound immediate PersistentVolumeClaims|available persistent volumes to bind")
 
 
 def has_exited(pod: Object) -> bool:
@@ -41,7 +44,7 @@ def is_running(pod: Object) -> bool:
 
 def is_waiting(pod: Object) -> bool:
     """Only its events tell what such a pod waits for."""
-    return "waiting" in _state(pod)
+    return "waiting" in _state(pod) or "waiting" in _state(pod, STAGER)
 
 
 def observation_of(pod: Object, node: ClusterNode | None, events: list[Object]) -> Observation:
@@ -68,22 +71,36 @@ def _progress(pod: Object, node: ClusterNode | None, events: list[Object]) -> Ob
     if deadline and _is_long_past(_time(deadline)):
         return Observation(True, None, Mishap.LOST, f"its node {name} never confirmed that it had stopped")
     if running := _state(pod).get("running"):
-        return disruption or Observation(running_since=_time(running["startedAt"]))
+        trouble = disruption or _stager_trouble(pod, events)
+        return trouble or Observation(running_since=_time(running["startedAt"]))
     return disruption or _not_begun(pod, events)
 
 
-def _state(pod: Object) -> Object:
-    return dict(_status(pod).get("state", {}))
+def _stager_trouble(pod: Object, events: list[Object]) -> Observation | None:
+    """The agent would wait for ever for a stager that never began."""
+    state = _state(pod, STAGER)
+    if "waiting" in state:
+        return _not_begun(pod, events, STAGER)
+    end = state.get("terminated", {})
+    if end.get("reason") == "StartError" or end.get("exitCode") in (1, 127):
+        said = _quote(end.get("message", "").strip().rpartition("\n")[2])
+        message = f"its mounts could not be staged in the image {_container(pod, STAGER)['image']} ({said})"
+        return Observation(True, None, Mishap.START, message)
+    return None
 
 
-def _status(pod: Object) -> Object:
+def _state(pod: Object, name: str = "replica") -> Object:
+    return dict(_status(pod, name).get("state", {}))
+
+
+def _status(pod: Object, name: str = "replica") -> Object:
     # Admission webhooks may add containers of their own.
     statuses = pod["status"].get("containerStatuses", ())
-    return next((each for each in statuses if each["name"] == "replica"), {})
+    return next((each for each in statuses if each["name"] == name), {})
 
 
-def _container(pod: Object) -> Object:
-    return dict(next(each for each in pod["spec"]["containers"] if each["name"] == "replica"))
+def _container(pod: Object, name: str = "replica") -> Object:
+    return dict(next(each for each in pod["spec"]["containers"] if each["name"] == name))
 
 
 def _condition(pod: Object, kind: str, status: str) -> Object:
@@ -155,6 +172,8 @@ def _exit(pod: Object, disruption: Observation | None) -> Observation:
 
 def _unscheduled(pod: Object) -> Observation:
     condition = _condition(pod, "PodScheduled", "False")
+    if trouble := _claim_trouble(pod, condition):
+        return trouble
     if condition.get("reason") != "Unschedulable":
         held = _is_long_past(_time(pod["metadata"]["creationTimestamp"]))
         why = _quote(condition.get("message")) or "no scheduler has taken it"
@@ -171,8 +190,36 @@ def _unscheduled(pod: Object) -> Observation:
     return Observation(True, None, Mishap.UNSCHEDULABLE, message)
 
 
-def _not_begun(pod: Object, events: list[Object]) -> Observation:
-    waiting, image = _state(pod).get("waiting", {}), _container(pod)["image"]
+def _claim_trouble(pod: Object, unscheduled: Object) -> Observation | None:
+    volumes, said = pod["spec"].get("volumes", ()), unscheduled.get("message", "")
+    claims = [
+        each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each
+    ]
+    if not claims:
+        return None
+    since, namespace = _time(pod["metadata"]["creationTimestamp"]), pod["metadata"]["namespace"]
+    if missing := _MISSING_CLAIM.search(said):
+        message = f"it mounts the claim {missing[1]}, which the namespace {namespace} does not have"
+        return _patiently(since, Mishap.START, f"{message}. An admin of the cluster must create it")
+    which = f"its claim {claims[0]}" if len(claims) == 1 else f"one of its claims {', '.join(claims)}"
+    message = (
+        f"{which}, in the namespace {namespace}, is bound to no volume. "
+        "An admin of the cluster must provide one, or name a storage class that can"
+    )
+    if _UNBOUND_CLAIM.search(said):
+        return _patiently(since, Mishap.START, message)
+    # While the scheduler waits for a provisioner, it says nothing.
+    if "VolumeBinding" in said or (not unscheduled and _is_long_past(since)):
+        if timezone.now() - since > timedelta(minutes=NEW_VOLUME_MINUTES):
+            return Observation(True, None, Mishap.START, message)
+        return Observation(
+            message=f"Kubernetes has not placed it yet, and may be making a volume for {which}"
+        )
+    return None
+
+
+def _not_begun(pod: Object, events: list[Object], name: str = "replica") -> Observation:
+    waiting, image = _state(pod, name).get("waiting", {}), _container(pod, name)["image"]
     reason, said = waiting.get("reason"), _quote(waiting.get("message"))
     unpulled = f"the image {image} could not be pulled"
     for pattern, meaning in _FINAL_PULL_FAULTS.items() if reason in _PULL_FAULTS else ():

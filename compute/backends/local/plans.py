@@ -9,6 +9,7 @@ from django.conf import settings
 from compute.backends.base import Handle, ReplicaPlan, Workload
 from compute.backends.local import machine
 from compute.backends.local.layers import base_variables, build_plan, layers_for, venv_plan
+from compute.backends.local.mounting import mount_of, stager_variables
 from compute.backends.local.passthrough import named_files, passed_variables
 from compute.backends.local.sandbox import INTERPRETER, Mount, sandboxed
 from compute.models import HostFolder
@@ -41,6 +42,11 @@ def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
     folders = [ml, scratch, home, venv, spool, setup, address, *(layer.mount for layer in layers)]
     if workload.output_path:
         folders.append(Mount(ml.host / "output", workload.output_path, writable=True))
+    volumes = {volume: mount_of(volume, workload, folder) for volume in workload.volumes}
+    staging = Mount(folder / "staging", "/opt/runyard/staging")
+    if staged := [mount for volume, mount in volumes.items() if volume.is_staged]:
+        folders += [staging, *staged]
+    existing = [mount for volume, mount in volumes.items() if not volume.is_staged]
 
     passed = passed_variables()
     cards = replica.placement.cards
@@ -58,12 +64,26 @@ def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
         "RUNYARD_OUTPUT_DIR": f"{ml.path}/output",
         "RUNYARD_MODEL_DIR": f"{ml.path}/model",
         "RUNYARD_PARAMS_FILE": f"{ml.path}/input/config/hyperparameters.json",
+        **{volume.variable: mount.path for volume, mount in volumes.items()},
+        **({"RUNYARD_AGENT_STAGING_DIR": staging.path} if staged else {}),
     }
     env["PATH"] = f"{venv.path}/bin{os.pathsep}{env['PATH']}"
     if threads := replica.placement.request.threads:
         env["OMP_NUM_THREADS"] = str(threads)
 
     shown = [*named_files(passed), *map(Path, HostFolder.objects.values_list("path", flat=True))]
+    shown = [path for path in shown if not any(path.is_relative_to(volume.path) for volume in volumes)]
+    stager = {
+        "command": [str(INTERPRETER), "-I", "-S", str(agent.host), "stage"],
+        "env": {
+            **passed,
+            **stager_variables(workload, folder, staging),
+            "RUNYARD_AGENT_URL": workload.server_url,
+            "RUNYARD_AGENT_URL_FILE": str(address_file()),
+            "RUNYARD_AGENT_TOKEN": replica.token,
+        },
+        "status": str(staging.host / "status"),
+    }
     return {
         "folder": str(folder),
         "folders": [str(mount.host) for mount in folders],
@@ -71,7 +91,8 @@ def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
         "setup": str(setup.host),
         "venv": venv_plan(venv, layers, [agent.path]),
         "layers": build_plan(layers, passed),
-        "sandbox": sandboxed([*folders, agent], shown, machine.devices_for(cards)),
+        "sandbox": sandboxed([*folders, *existing, agent], shown, machine.devices_for(cards)),
         "command": [str(INTERPRETER), "-I", "-S", agent.path],
         "env": env,
+        "stager": stager if staged else None,
     }

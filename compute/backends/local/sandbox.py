@@ -11,6 +11,7 @@ from pathlib import Path
 
 from django.conf import settings
 
+from compute.backends.local.passthrough import named_files, passed_variables
 from compute.models import HostFolder
 
 INTERPRETER = Path(sys.base_prefix, "bin", f"python{sys.version_info.major}.{sys.version_info.minor}")
@@ -66,7 +67,7 @@ def why_not_mountable(path: str) -> str | None:
         return None
     if place.is_relative_to(python) or python.is_relative_to(place):
         return f"the Python that runs use is in {python}"
-    shown = map(Path, HostFolder.objects.values_list("path", flat=True))
+    shown = [*named_files(passed_variables()), *map(Path, HostFolder.objects.values_list("path", flat=True))]
     return next((f"it lies inside the host folder {each}" for each in shown if each in place.parents), None)
 
 

@@ -1,6 +1,6 @@
 """Stands by one local replica, outside its sandbox, and outlives the server. Standard library only.
 
-It starts the agent, has missing layers built meanwhile, passes TERM on, and records the exit code.
+It starts the agent, has layers built and mounts staged meanwhile, passes TERM on, and records the exit code.
 The server hands it a lock, which tells that it is alive: a process id alone may have been reused.
 """
 
@@ -39,9 +39,15 @@ def record(path: Path, value: object) -> None:
     path.with_suffix(".draft").replace(path)
 
 
-def watch_builder(builder: subprocess.Popen[bytes], status: Path) -> None:
-    if code := builder.wait():
-        record(status, {"ok": False, "message": f"installing the environment broke off with code {code}"})
+def start_helper(task: str, command: list[str], status: Path, env: dict[str, str] | None = None) -> None:
+    """The agent waits for `status`, which a helper that dies cannot write."""
+    helper = subprocess.Popen(command, env=env, start_new_session=True)
+
+    def watch() -> None:
+        if code := helper.wait():
+            record(status, {"ok": False, "message": f"{task} broke off with code {code}"})
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def kill_children() -> None:
@@ -73,8 +79,9 @@ def supervise(folder: Path) -> None:
     if not status.exists():
         script = Path(__file__).with_name("builder.py")
         command = [sys.executable, "-I", "-S", str(script), "build", str(folder / "plan.json")]
-        builder = subprocess.Popen(command, start_new_session=True)
-        threading.Thread(target=watch_builder, args=(builder, status), daemon=True).start()
+        start_helper("installing the environment", command, status)
+    if stager := plan.get("stager"):
+        start_helper("staging its mounts", stager["command"], Path(stager["status"]), stager["env"])
     code = child.wait()
     kill_children()
     record(folder / "exit", 128 - code if code < 0 else code)

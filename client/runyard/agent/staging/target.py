@@ -36,7 +36,7 @@ class Target:
         self._make_room = make_room
         self._due = (0, 0)
         self._files = self._bytes = 0
-        self._told_at = time.monotonic()
+        self._told_at = self.advanced_at = time.monotonic()
 
     def path_of(self, relative: str) -> str:
         """Where a file belongs, with the folders above it made. Stagers make no links, so names suffice."""
@@ -53,10 +53,12 @@ class Target:
         self.log(f"Staging {self.label}: {counted(files)} to fetch, {sized(size)}.")
 
     def advance(self, files: int = 0, size: int = 0) -> None:
+        """Staging that does not call this for a long time is given up."""
         self._files += files
         self._bytes += size
-        if time.monotonic() - self._told_at >= PROGRESS_SECONDS:
-            self._told_at = time.monotonic()
+        self.advanced_at = time.monotonic()
+        if any(self._due) and self.advanced_at - self._told_at >= PROGRESS_SECONDS:
+            self._told_at = self.advanced_at
             files, size = self._due
             done = f"{self._files:,} of {counted(files)}, {sized(self._bytes)} of {sized(size)}"
             self.log(f"Staging {self.label}: {done}.")
