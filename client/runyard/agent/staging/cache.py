@@ -100,8 +100,9 @@ class Cache:
                 )
             if freed < over_limit:
                 raise SetupFailed(
-                    f"it needs {sized(needed)}, which does not fit the node's cache of {sized(self._limit or 0)} "
-                    "beside what live runs use. Launch it later, or ask an instance admin for a larger cache"
+                    f"it needs {sized(needed)}, which does not fit the node's cache of "
+                    f"{sized(self._limit or 0)} beside what live runs use. "
+                    "Launch it later, or ask an instance admin for a larger cache"
                 )
             entry.set_size(held + needed)
 

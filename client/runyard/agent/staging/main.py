@@ -71,7 +71,8 @@ class Stager:
                     importlib.import_module(f"{__package__}.{order['stager']}").stage(order, self._target)
                     self._target = None
                     entry.mark_whole()
-                    return self._log(f"Staged {label} in {time.monotonic() - began:.1f} s.")
+                    self._log(f"Staged {label} in {time.monotonic() - began:.1f} s.")
+                    return
             if time.monotonic() - told_at >= WAITING_SECONDS:
                 told_at = time.monotonic()
                 self._log(f"Another replica on this node is staging {label}.")
