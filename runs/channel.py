@@ -8,6 +8,9 @@ from django.utils.crypto import salted_hmac
 
 from compute.backends import backend_for
 from compute.backends.base import Unreachable
+from runs.frameworks import mpi
+from runs.frameworks.gang import Gang
+from runs.frameworks.scene import IDLE
 from runs.lifecycle.workloads import handle_of
 from runs.models import Replica
 from runyard.agent.channel.protocol import ChannelError, call
@@ -16,7 +19,7 @@ __all__ = ["ChannelError", "channel_settings", "open_channel"]
 
 
 def open_channel(replica: Replica, request: Mapping[str, Any]) -> socket.socket:
-    """A blocking socket, once the agent has accepted. Any failure is a ChannelError with a clause as its text.
+    """A blocking socket, once the agent has accepted. Any failure is a ChannelError; its text is a clause.
 
     After `{"kind": "connect", "port": N}` the stream is raw; after `{"kind": "run", ...}` it carries frames.
     """
@@ -33,9 +36,24 @@ def open_channel(replica: Replica, request: Mapping[str, Any]) -> socket.socket:
         raise ChannelError(getattr(error, "strerror", None) or str(error)) from error
 
 
-def channel_settings(replica: Replica) -> dict[str, Any]:
+def channel_settings(
+    replica: Replica, gang: Gang | None = None, command: str | None = None
+) -> dict[str, Any]:
     """For the agent's assignment."""
-    return {"key": _key_of(replica), "rank": replica.rank, "listens_to_network": False}
+    spec = replica.attempt.run.spec
+    is_mpi = spec.framework == "mpi"
+    settings = {"key": _key_of(replica), "rank": replica.rank, "listens_to_network": False}
+    if not gang or not (programs := ["ssh"] * is_mpi + ["bcprun"] * (spec.platform == "ngc")):
+        return settings
+    launches = is_mpi and replica.rank == mpi.launcher_rank(spec)
+    everyone = zip(replica.attempt.replicas.all(), mpi.hosts_of(spec, gang), gang.members, strict=True)
+    return settings | {
+        "listens_to_network": is_mpi and not launches and not gang.shares_a_network,
+        "programs": programs,
+        "hosts": [{"name": each.name, "host": host, "address": at.address} for each, host, at in everyone],
+        "launches": launches,
+        "idles": command == IDLE,
+    }
 
 
 def _key_of(replica: Replica) -> str:

@@ -1,11 +1,7 @@
-"""What NVIDIA Base Command gives a job's replicas."""
+"""What NVIDIA Base Command gives a job's replicas. The agent adds `bcprun`."""
 
-from pathlib import Path
-
+from runs.frameworks.scene import Scene, Setup
 from runs.platforms.image_folder import from_image_folder
-from runs.platforms.scene import Scene, Setup
-
-_TOOLS = "input/ngc"
 
 
 def setup(scene: Scene) -> Setup:
@@ -21,12 +17,8 @@ def setup(scene: Scene) -> Setup:
         "NGC_RESULT_DIR": spec.output_path or "/opt/ml/output",
     }
     # Without a sandbox the result folder is not at the job's own path.
-    prelude = (
-        f'PATH="$PATH:${{RUNYARD_CODE_DIR%/*}}/{_TOOLS}"; '
-        '[ "$NGC_RESULT_DIR" -ef "$RUNYARD_OUTPUT_DIR" ] || NGC_RESULT_DIR=$RUNYARD_OUTPUT_DIR; '
-    )
+    prelude = '[ "$NGC_RESULT_DIR" -ef "$RUNYARD_OUTPUT_DIR" ] || NGC_RESULT_DIR=$RUNYARD_OUTPUT_DIR; '
     return Setup(
         env={name: str(value) for name, value in env.items()},
         command=from_image_folder(spec, prelude + scene.command),
-        files={f"/opt/ml/{_TOOLS}/bcprun": Path(__file__).with_name("bcprun.sh").read_text()},
     )

@@ -2,15 +2,19 @@
 
 import json
 
-from runs.platforms.scene import Scene, Setup
+from runs.frameworks import mpi
+from runs.frameworks.scene import Scene, Setup
 
 
 def setup(scene: Scene) -> Setup:
     gang = scene.gang
     own = gang.members[gang.rank]
+    addresses = [member.address for member in gang.members]
+    names = mpi.hosts_of(scene.spec, gang) if scene.spec.framework == "mpi" else addresses
+    nodes = [(name, member.cards) for name, member in zip(names, gang.members, strict=True)]
     env = {
-        "NODE_LIST": ",".join(f"{member.address}:{member.cards}" for member in gang.members),
-        "NODE_IP_SLOT_LIST": ",".join(f"{member.address}:{member.cards or 1}" for member in gang.members),
+        "NODE_LIST": ",".join(f"{name}:{cards}" for name, cards in nodes),
+        "NODE_IP_SLOT_LIST": ",".join(f"{name}:{cards or 1}" for name, cards in nodes),
         "INDEX": gang.rank,
         "MASTER_ADDR": gang.members[0].address,
         "MASTER_PORT": gang.port,
@@ -20,7 +24,7 @@ def setup(scene: Scene) -> Setup:
         "GPU_NUM_PER_NODE": own.cards,
         "TM_NUM_GPUS": own.cards,
     }
-    hosts = {"current_host": own.address, "hosts": [member.address for member in gang.members]}
+    hosts = {"current_host": names[gang.rank], "hosts": names}
     folders = 'export TM_MODEL_DIR="${TM_MODEL_DIR:-$RUNYARD_MODEL_DIR}" '
     folders += 'TM_OUTPUT_DATA_DIR="${TM_OUTPUT_DATA_DIR:-$RUNYARD_OUTPUT_DIR/data}"'
     return Setup(

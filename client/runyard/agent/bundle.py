@@ -17,15 +17,15 @@ STABLE_MARSHAL_VERSION = 2
 
 @functools.lru_cache(maxsize=None)
 def build_zipapp() -> bytes:
-    """The same sources and interpreter always give the same bytes."""
+    """The same sources and interpreter always give the same bytes. Deflated, to fit in a ConfigMap."""
     modules = sorted([*PACKAGE.glob("*.py"), *(PACKAGE / "agent").rglob("*.py")])
     sources = {path.relative_to(PACKAGE.parent).as_posix(): path.read_bytes() for path in modules}
     sources["__main__.py"] = sources["runyard/agent/__main__.py"]
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, source in sources.items():
-            archive.writestr(zipfile.ZipInfo(name), source)
-            archive.writestr(zipfile.ZipInfo(name + "c"), _bytecode(name, source))
+            archive.writestr(zipfile.ZipInfo(name), source, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name + "c"), _bytecode(name, source), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 

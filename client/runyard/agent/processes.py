@@ -32,6 +32,9 @@ class Guest:
         self.has_terminal = has_terminal
         self.exit_code: int | None = None
 
+    def session(self) -> list[int]:
+        return [pid for pid in descendants() if _session_of(pid) == self.pid]
+
 
 class Supervisor:
     """Orphans come to the agent, so it has no descendants exactly when it has no children.
@@ -125,16 +128,18 @@ class Supervisor:
             self._guests[guest.pid] = guest, to_close
         return guest
 
+    def terminate_guest(self, guest: Guest) -> None:
+        with self._changed:
+            if not self.stopping.is_set():  # A stop sends its own TERM, in its own time.
+                _send(guest.session(), signal.SIGTERM, signal.SIGCONT)
+
     def end_guest(self, guest: Guest) -> None:
         """With all of its session. What has left that, as a daemon does, lives on with the job."""
-
-        def members() -> list[int]:
-            return [pid for pid in descendants() if _session_of(pid) == guest.pid]
-
+        self.terminate_guest(guest)
         with self._changed:
-            _send(members(), signal.SIGHUP, signal.SIGTERM, signal.SIGCONT)
-            self._changed.wait_for(lambda: not members(), LEFTOVER_GRACE)
-            _send(members(), signal.SIGKILL)
+            self._changed.wait_for(lambda: not guest.session(), LEFTOVER_GRACE)
+            if not self.stopping.is_set():
+                _send(guest.session(), signal.SIGKILL)
 
     def start_companion(self, arguments: list[str]) -> tuple[int, int]:
         """Return the pipes to its stdin and from its stdout."""

@@ -16,7 +16,7 @@ _INSTANCE = re.compile(
     r"(?P<family>[a-z0-9]+)\.(?P<memory>\d{1,3}|\?)g\.(?P<gpus>\d{1,2})\.(?P<kind>[a-z0-9.]+)"
 )
 _MODELS = {"dgx1v": "V100", "dgx2v": "V100", "dgx1p": "P100"}
-_FRAMEWORKS = {"pytorch": "pytorch", "mpi": "mpi", "horovod": "mpi", "parallel": "none"}
+_ARRAY_TYPES = ("pytorch", "mpi", "horovod", "parallel")
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _apply_setting(flag: str, given: Given, reading: Reading) -> None:
                 reading.warn(place, "An attempt is safe from preemption for 2h at most.")
             reading.set("min_slice", f"{min(seconds, MAX_MIN_SLICE)}s" if seconds else None, place)
         case "array-type":
-            as_one_of(text, tuple(_FRAMEWORKS))
+            as_one_of(text, _ARRAY_TYPES)
         case "order":
             reading.warn(place, "Runs are ordered by priority, fair share and time.")
         case "ace" | "org" | "team":
@@ -142,13 +142,8 @@ def _apply_replicas(settings: dict[str, Given], reading: Reading) -> None:
     if array:
         reading.set(("env", "NGC_ARRAY_TYPE"), kind.upper(), array.place)
     if reading.data.get("nodes", 1) > 1 and kind != "parallel":
-        reading.set("framework", _FRAMEWORKS.get(kind))
-        reading.unfinished(
-            settings["replicas"].place,
-            "NGC runs the command on the first replica, to reach the others from there. Runyard would run it "
-            "on each.",
-            "If that suits the job, convert it and remove this line: bcprun starts each node's share.",
-        )
+        # With PyTorch too, the command runs on the first replica and reaches the others from there.
+        reading.set("framework", "mpi")
 
 
 def _apply_command(settings: dict[str, Given], reading: Reading) -> None:

@@ -35,6 +35,10 @@ class Command:
         self._is_done = False
 
     def start(self, request: dict[str, Any], environment: dict[str, str], shell: str) -> None:
+        if request.get("from_peer"):
+            from runyard.agent.channel.peers import OWN_VARIABLES, own_variables_script
+
+            environment = {**environment, OWN_VARIABLES: own_variables_script(environment)}
         environment = {**environment, **request.get("env", {})}
         # By way of the shell, a missing program is reported as everywhere else.
         script = request.get("script") or "exec " + shlex.join(request.get("command") or [shell])
@@ -93,6 +97,8 @@ class Command:
             self._typed.append(payload)
         elif kind == protocol.RESIZE and len(payload) == protocol.SIZE.size:
             self._resize(*protocol.SIZE.unpack(payload))
+        elif kind == protocol.TERMINATE and self._guest:
+            self._supervisor.terminate_guest(self._guest)
         else:
             raise ChannelError("a frame is unknown, or input came faster than it was taken")
 

@@ -16,7 +16,7 @@ GREETING = b"runyard channel 1\n"
 NONCE_BYTES = PROOF_BYTES = 32
 PATIENCE = 30.0  # for a handshake and the answer to its request
 
-STDIN, STDOUT, STDERR, EXIT, RESIZE, TAKEN, REQUEST, ANSWER, ERROR = range(9)
+STDIN, STDOUT, STDERR, EXIT, RESIZE, TAKEN, TERMINATE, ERROR, REQUEST, ANSWER = range(10)
 HEADER = struct.Struct("!BI")
 SIZE = struct.Struct("!HH")  # rows and columns
 MAX_FRAME_BYTES = 1 << 20
