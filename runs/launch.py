@@ -16,6 +16,7 @@ from runs.lifecycle.admission import enqueue
 from runs.lifecycle.holds import hold_for
 from runs.lifecycle.states import record
 from runs.models import DeletedNumber, Event, Run, State, Tracking
+from runs.mounts.attempts import why_mounts_wait
 from runs.mounts.launching import pinned, record_mounts, require_same_versions
 from runs.parameters import record_parameters
 from runs.prerequisites import find_prerequisites, why_waiting
@@ -86,7 +87,7 @@ def launch(
         record_parameters(run, run.parameters)
         message = f"{actor} launched it in the group {preview.group.name}."
         record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
-        if why_waiting(prerequisites):
+        if why_waiting(prerequisites) or why_mounts_wait(run):
             hold_for(run, prerequisites)
         else:
             enqueue(run)

@@ -5,22 +5,25 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from accounts.errors import Refused
 from jobstore.spec import format_duration
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.states import explain_wait, move
 from runs.lifecycle.time_limit import time_used
 from runs.models import Attempt, Run, State
+from runs.mounts.attempts import why_mounts_wait
 from runs.nudges import wake
 from runs.prerequisites import why_waiting
 
 PREREQUISITE = "prerequisite"
 ROUTINE_LOOK = timedelta(seconds=30)  # a run that ends wakes those that wait; this catches a lost call
+MOUNT_LOOK = timedelta(seconds=1)
 HEALTHY_STRETCH = timedelta(minutes=10)
 
 
 def hold_for(run: Run, awaited: Sequence[Run]) -> None:
     run.awaited.set(awaited)
-    _hold(run, timedelta(), why_waiting(awaited))
+    _hold(run, timedelta(), why_waiting(awaited) or why_mounts_wait(run))
 
 
 def requeue_after_failure(run: Run) -> None:
@@ -60,9 +63,15 @@ def review_hold(run: Run) -> datetime | None:
         move(run, State.FAILED, run.failure_message)
         return None
     run.awaited.remove(*(each for each in awaited if each.state == State.SUCCEEDED))
-    explain_wait(run, why_waiting(awaited))
+    try:
+        explain_wait(run, (for_runs := why_waiting(awaited)) or why_mounts_wait(run))
+    except Refused as refusal:
+        run.failure_cause, run.failure_message = "start", f"It could not start. {refusal}"
+        run.save(update_fields=["failure_cause", "failure_message"])
+        move(run, State.FAILED, run.failure_message)
+        return None
     if run.waiting:
-        return timezone.now() + ROUTINE_LOOK
+        return timezone.now() + (ROUTINE_LOOK if for_runs else MOUNT_LOOK)
     run.held_until = None
     run.save(update_fields=["held_until"])
     enqueue(run, time_used(run))

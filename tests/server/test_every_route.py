@@ -26,7 +26,7 @@ from runs.agent_api.tokens import token_for
 from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
-from tests.server import routes_ports, routes_sources
+from tests.server import routes_mounts, routes_ports, routes_sources
 from tests.server.routes import (
     ADMIN,
     AGENT,
@@ -88,6 +88,7 @@ class World:
             "token_id": create_token(fixture("viewer"), project.organization, "classified")[0].pk,
             "folder_id": HostFolder.objects.create(path="/classified").pk,
             "credential": "unknown",
+            **routes_mounts.ARGUMENTS,
             "name": "classified",
             "sha256": SHA256,
             "cluster": "spare",
@@ -238,6 +239,7 @@ def test_route_serves_only_those_whom_it_should(world, name, method, level, body
     world.stage(name, method)
     routes_sources.stage(world, name)
     routes_ports.stage(world, name)
+    routes_mounts.stage(world, name)
     address = world.address(name)
     outsiders = world.clients("outsider", name)
     assert_refused(world.clients(None, name), method, address, body, (302, 401))

@@ -103,7 +103,8 @@ class Replica:
         self._supervisor.give_notice = Notice(self._supervisor, self._stop_folder, console.write, asking).give
 
         build = os.environ.get("RUNYARD_AGENT_SETUP_DIR")
-        if assignment["pip"] or (build and not inputs.is_environment_built(build)):
+        staging = os.environ.get("RUNYARD_AGENT_STAGING_DIR")
+        if assignment["pip"] or staging or (build and not inputs.is_environment_built(build)):
             self._begin("setup")
         laid_out = self._lay_out_files(connection, assignment)
         shell = _find_program("bash", os.environ.get("PATH", os.defpath)) or "/bin/sh"
@@ -111,6 +112,10 @@ class Replica:
             self._reporter.tell_channel(listen(channel, self._supervisor, environment, shell))
         if build:
             inputs.follow_environment_build(build, console.write, self._supervisor.stopping)
+        if staging:
+            from runyard.agent.staging.following import follow_staging
+
+            follow_staging(staging, console.write, self._supervisor.stopping)
         python = _find_program("python", environment.get("PATH", "")) or sys.executable
         if assignment["pip"]:
             install = [python, "-m", "pip", "install", *assignment["pip"]]
