@@ -14,6 +14,7 @@ _wsgi: Any = get_wsgi_application()
 # These need Django set up.
 from runs.agent_api import ingest  # noqa: E402
 from runs.agent_api.tokens import vouching  # noqa: E402
+from runs.api.exec_socket import is_exec, serve_exec  # noqa: E402
 from runs.ports.proxy import is_for_proxy, serve_port  # noqa: E402
 from runyard_server.access import recorded  # noqa: E402
 from runyard_server.health import PROBES, answer_probe  # noqa: E402
@@ -31,7 +32,9 @@ async def application(scope: ingest.Message, receive: ingest.Receive, send: inge
         return
     if scope["type"] == "http" and scope["path"].startswith("/agent/"):
         send = vouching(scope, send)
-    if scope["type"] != "http":
+    if is_exec(scope):
+        await serve_exec(scope, receive, send)
+    elif scope["type"] != "http":
         await _django(scope, receive, send)
     elif (scope["method"], scope["path"]) == ("POST", ingest.PATH):
         await recorded(ingest.receive_batch, "agent-batches", scope, receive, send)

@@ -65,7 +65,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         else None,
         "parameters": run.parameters,
         "sources": sources_of(replica),
-        "channel": channel_settings(replica),
+        "channel": channel_settings(replica, gang, setup.command),
         "stop_grace": spec.stop_grace,
         "catches_stalls": spec.stall_limit is not None,
         "has_code": bool(run.launched_version.snapshot.manifest),

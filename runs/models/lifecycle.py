@@ -228,6 +228,7 @@ class Event(models.Model):
         WAITING = "waiting"
         REPLICA = "replica"
         WARNING = "warning"
+        EXEC = "exec"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="events")
     time = models.DateTimeField(default=timezone.now)

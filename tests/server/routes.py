@@ -37,6 +37,7 @@ ROUTES = {
     "api-invitation-accept": {"POST": PUBLIC},
     # The agent
     **reading(AGENT, "agent-assignment", "agent-stall", "agent-code", "agent-file"),
+    **reading(AGENT, "agent-peers"),
     "agent-uploads": {"POST": (AGENT, {"files": []})},
     "agent-upload": {"PUT": (AGENT, CONTENT)},
     "agent-upload-parts": {"POST": (AGENT, {"size": len(CONTENT)})},

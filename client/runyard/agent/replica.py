@@ -30,6 +30,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+    from runyard.agent.channel.peers import Peers
+
 REQUIRED_VARIABLES = ("RUNYARD_AGENT_URL", "RUNYARD_AGENT_TOKEN", "RUNYARD_AGENT_DIR")
 DEFAULT_PATHS = {
     "RUNYARD_CODE_DIR": "/opt/ml/code",
@@ -108,8 +110,8 @@ class Replica:
             self._begin("setup")
         laid_out = self._lay_out_files(connection, assignment)
         shell = _find_program("bash", os.environ.get("PATH", os.defpath)) or "/bin/sh"
-        if channel := assignment.get("channel"):
-            self._reporter.tell_channel(listen(channel, self._supervisor, environment, shell))
+        channel = assignment.get("channel", {})
+        peers = self._open_channel(channel, environment, shell) if channel else None
         if build:
             inputs.follow_environment_build(build, console.write, self._supervisor.stopping)
         if staging:
@@ -128,14 +130,28 @@ class Replica:
                 packages = installed_packages(self._supervisor, python, environment, self._folder)
                 self._reporter.tell_packages(packages)
             console.flush()
+            if phase == "command" and peers:
+                peers.meet(connection, self._supervisor.stopping, console.write)
             if phase == "command" and "sources" in assignment:
                 self._watch_sources(assignment, console, laid_out)
             self._begin(phase)
+            if phase == "command" and channel.get("idles"):
+                self._supervisor.idle()
             if status := self._supervisor.run(
                 [shell, "-c", assignment[phase]], environment, console.descriptor
             ):
                 return status
         return 0
+
+    def _open_channel(self, channel: dict[str, Any], environment: dict[str, str], shell: str) -> Peers | None:
+        port, peers = listen(channel, self._supervisor, environment, shell), None
+        if "programs" in channel:
+            from runyard.agent.channel.peers import Peers
+
+            peers = Peers(channel, port, self._folder, environment)
+            peers.install_programs(self._paths["RUNYARD_CODE_DIR"], SDK_PATH)
+        self._reporter.tell_channel(port)
+        return peers
 
     def _begin(self, phase: str) -> None:
         if self._supervisor.stopping.is_set():

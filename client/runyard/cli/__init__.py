@@ -15,6 +15,7 @@ def main() -> None:
         from runyard.cli import (  # noqa: F401 (they add their commands)
             connection_commands,
             environment_commands,
+            exec_command,
             log_commands,
             notification_commands,
             port_commands,
