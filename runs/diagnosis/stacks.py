@@ -11,6 +11,8 @@ _HEADING = re.compile(r"Python stack of process \d{1,9} \(")
 _BYSTANDER = re.compile(
     r"torch/distributed/(?:run|launch)\.py|(?:deepspeed|accelerate)/(?:launcher|commands)/"
     r"| in _worker_loop$|/resource_tracker\.py|/compile_worker/"
+    r"|/start_ray\.py|/ray/(?:dashboard|autoscaler)/|/ray/_private/(?:log_monitor|runtime_env/agent/)"
+    r"|/training/server_lib\.py"
 )
 
 

@@ -5,11 +5,6 @@ from importlib import import_module
 from jobstore.spec import JobSpec
 from runs.frameworks.framework import Framework
 
-FRAMEWORKS = {
-    "none": lambda gang: {},
-    "pytorch": lambda gang: import_module("runs.frameworks.pytorch").variables(gang),
-}
-
 
 def framework_of(spec: JobSpec) -> Framework:
     if spec.framework == "none":

@@ -2,9 +2,24 @@
 
 from runs.frameworks.framework import Framework
 from runs.frameworks.gang import Gang
-from runs.frameworks.scene import Setup
+from runs.frameworks.scene import Scene, Setup
 
 RENDEZVOUS_SECONDS = 3600  # the default of ten minutes is less than one node may need to pull an image
+_HOSTFILE = "input/config/deepspeed-hostfile"
+
+
+def setup(scene: Scene) -> Setup:
+    gang = scene.gang
+    if len(gang.members) == 1:
+        return Setup(env=variables(gang))
+    # DeepSpeed's launcher reads no variables, and with no host file each node would train alone.
+    hosts = "".join(f"node-{rank} slots={max(1, each.cards)}\n" for rank, each in enumerate(gang.members))
+    launcher = (
+        f'deepspeed() {{ command deepspeed --hostfile "${{RUNYARD_CODE_DIR%/*}}/{_HOSTFILE}" --no_ssh '
+        f"--node_rank {gang.rank} --master_addr {gang.members[0].address} --master_port {gang.port} "
+        '"$@"; }; [ -z "${BASH_VERSION-}" ] || export -f deepspeed; '
+    )
+    return Setup(env=variables(gang), command=launcher + scene.command, files={f"/opt/ml/{_HOSTFILE}": hosts})
 
 
 def variables(gang: Gang) -> dict[str, str]:
@@ -24,4 +39,4 @@ def variables(gang: Gang) -> dict[str, str]:
     return {name: str(value) for name, value in found.items()}
 
 
-FRAMEWORK = Framework(setup=lambda scene: Setup(env=variables(scene.gang)))
+FRAMEWORK = Framework(setup)

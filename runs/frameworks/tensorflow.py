@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from accounts.errors import Problem
 from jobstore.spec import JobSpec
@@ -16,17 +16,30 @@ CHIEFS = ("chief", "master")  # the second is its older name
 
 
 def setup(scene: Scene) -> Setup:
-    return Setup(env={"TF_CONFIG": tf_config(scene.gang)})
+    gang = scene.gang
+    # A coordinator would wait for a server on an evaluator that it knew of, and an evaluator starts none.
+    config = tf_config(gang, without=() if scene.role == "evaluator" else ("evaluator",))
+    return Setup(env={"TF_CONFIG": config}, command=_past_the_proxy(gang) + scene.command)
+
+
+def _past_the_proxy(gang: Gang) -> str:
+    """gRPC obeys http_proxy. It reads no_grpc_proxy in place of no_proxy, and matches the ends of names."""
+    address = gang.members[0].address
+    peers = address if gang.shares_a_network else address.partition(".")[2] or address
+    others = "${no_grpc_proxy:+,$no_grpc_proxy}"
+    return f': "${{no_grpc_proxy:=${{no_proxy-}}}}"; export no_grpc_proxy="localhost,{peers}{others}"; '
 
 
 def task_of(gang: Gang) -> dict[str, object]:
     return {"type": gang.members[gang.rank].role, "index": gang.index}
 
 
-def tf_config(gang: Gang, **more: object) -> str:
+def tf_config(gang: Gang, *, without: Collection[str] = (), **more: object) -> str:
     cluster, crowded = defaultdict(list), gang.shares_a_network
     for rank, member in enumerate(gang.members):
-        cluster[member.role].append(f"{member.address}:{gang.port + rank if crowded else USUAL_PORT}")
+        if member.role not in without:
+            host = member.address if len(gang.members) > 1 else "localhost"
+            cluster[member.role].append(f"{host}:{gang.port + rank if crowded else USUAL_PORT}")
     return json.dumps({"cluster": cluster, "task": task_of(gang), **more}, separators=(",", ":"))
 
 

@@ -15,6 +15,7 @@ from compute.membership import Rules, nodes_of
 from compute.models import Cluster, QueueEntry, ResourceGroup
 from compute.queue import allocate, keep_waits, note_leaving, snapshot_of, take_first_turn
 from compute.scheduler import Admit, Decision, Evict, Node, Wait, schedule
+from runs.frameworks import framework_of
 from runs.lifecycle.states import explain_wait, locked_run, move
 from runs.lifecycle.workloads import slots_of, terms_of
 from runs.models import Attempt, Event, Replica, Run, State
@@ -128,6 +129,11 @@ def _preempt(eviction: Evict) -> None:
     wake(run.pk)
 
 
+def _ports_in_use() -> set[int]:
+    blocks = Attempt.objects.filter(ended_at=None).values_list("port", "port_count").distinct()
+    return {port for first, count in blocks for port in range(first, first + count)}
+
+
 def _begin_attempt(admission: Admit, group: ResourceGroup, nodes: Sequence[Node]) -> None:
     run = locked_run(admission.owner)
     if run.state != State.QUEUED:  # stopped since the snapshot
@@ -135,8 +141,9 @@ def _begin_attempt(admission: Admit, group: ResourceGroup, nodes: Sequence[Node]
     allocate(admission, nodes)
     run.attempt += 1
     run.save(update_fields=["attempt"])
-    ports = Attempt.objects.filter(ended_at=None).values_list("port", flat=True)
-    attempt = run.attempts.create(number=run.attempt, port=backend_for(group.cluster).free_port(set(ports)))
+    port_count = framework_of(run.spec).ports(run.spec)
+    port = backend_for(group.cluster).free_port(_ports_in_use(), port_count)
+    attempt = run.attempts.create(number=run.attempt, port=port, port_count=port_count)
     placed = zip(slots_of(run.spec), admission.placements, strict=True)
     Replica.objects.bulk_create(
         Replica(attempt=attempt, role=slot.role, index=slot.number, rank=rank, node=at.node, cards=at.cards)

@@ -53,6 +53,11 @@ def ending_of(replica: Replica, seen: Observation, *, asked_to_stop: bool) -> En
     return Ending(code, report["phase"], f"The {report['phase']} of {name} failed{_with_code(code)}.{why}")
 
 
+def spare_ending_of(replica: Replica, code: int | None) -> Ending:
+    """Of a helper that outlived the run's work: many exit with an error when their chief has gone."""
+    return Ending(code, "", f"{replica.name} ended{_with_code(code)} after the run's work was done.")
+
+
 def mishap_of(replica: Replica, seen: Observation, code: int | None = None) -> Ending:
     how = "was lost" if seen.cause in (Mishap.LOST, Mishap.NODE_LOST) else "failed"
     with_code = f" with exit code {code}" if code else ""

@@ -10,12 +10,13 @@ from compute.backends.base import Mishap, Observation
 from compute.queue import note_leaving, note_running, release
 from jobstore.spec import format_duration
 from runs.lifecycle.admission import enqueue
-from runs.lifecycle.endings import GONE, ending_of, mishap_of
+from runs.lifecycle.endings import GONE, ending_of, mishap_of, spare_ending_of
 from runs.lifecycle.holds import requeue_after_failure
 from runs.lifecycle.node_blame import judge_nodes
 from runs.lifecycle.stalls import STALLED, stall_of
 from runs.lifecycle.states import explain_wait, move, record
 from runs.lifecycle.time_limit import TIME_LIMIT, deadline_of, time_used
+from runs.lifecycle.verdict import Verdict
 from runs.models import Attempt, Event, Replica, Run, State
 from runs.notifications import Topic, announce
 from runs.nudges import nudge
@@ -23,6 +24,7 @@ from runs.nudges import nudge
 Outcome = Attempt.Outcome
 _JOBS_OWN_PHASES = ("bootstrap", "command", "upload")
 _FINAL_CAUSES = (TIME_LIMIT, STALLED, Mishap.START)  # what replicas then die of follows from these
+_FINISHING = "Its work is done. The other replicas have the job's stop_grace to end by themselves."
 SILENCE_TO_NOTE = timedelta(minutes=1)  # an agent reports every 5 s
 NO_CONTACT_LIMIT = timedelta(minutes=30)
 UP_SINCE = timezone.now()  # an agent's silence counts only while the server could have listened
@@ -38,13 +40,17 @@ def apply_observations(run: Run, attempt: Attempt, seen: Mapping[str, Observatio
         if run.state == State.STARTING:
             move(run, State.RUNNING, "The job's code is running.")
     seen = {replica.name: _tempered(replica, seen.get(replica.name, GONE)) for replica in replicas}
-    for replica in (replica for replica in replicas if replica.ended_at is None):
-        _apply(run, attempt, replica, seen[replica.name])
+    verdict = Verdict(run, replicas)
+    for replica in (
+        each for each in replicas if each.ended_at is None and not verdict.must_wait_to_judge(each)
+    ):
+        _apply(run, attempt, replica, seen[replica.name], is_spare=verdict.can_spare(replica))
     if not attempt.outcome:
-        _judge(run, attempt, replicas)
+        _judge(run, attempt, replicas, verdict)
     if attempt.outcome and run.state != State.STOPPING and not all(replica.ended_at for replica in replicas):
         move(run, State.STOPPING, attempt.message)
-    explain_wait(run, _delay(attempt, replicas, seen))
+    is_finishing = not attempt.outcome and verdict.has_succeeded
+    explain_wait(run, _FINISHING if is_finishing else _delay(attempt, replicas, seen))
     return replicas
 
 
@@ -59,17 +65,19 @@ def _silence(replica: Replica) -> timedelta:
     return timezone.now() - max(replica.heard_at, UP_SINCE) if replica.heard_at else timedelta()
 
 
-def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> None:
+def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation, *, is_spare: bool) -> None:
     told = seen.node or replica.node, (seen.image_id or replica.image_id)[:600]
     if told != (replica.node, replica.image_id):
         replica.node, replica.image_id = told
         replica.save(update_fields=["node", "image_id"])
     if seen.ended:
         ending = ending_of(replica, seen, asked_to_stop=bool(attempt.outcome or run.is_told_to_stop))
+        if ending.cause and is_spare:
+            ending = spare_ending_of(replica, ending.exit_code)
         replica.ended_at = timezone.now()
         if attempt.handed_over_at or seen is not GONE:
             record(run, Event.Kind.REPLICA, ending.message)
-    elif attempt.outcome or replica.finished_ms:
+    elif attempt.outcome or replica.finished_ms or is_spare:
         return
     elif seen.cause:
         # Before its peers fail for want of it, and get the blame.
@@ -82,9 +90,10 @@ def _apply(run: Run, attempt: Attempt, replica: Replica, seen: Observation) -> N
     replica.save(update_fields=["ended_at", "exit_code", "cause", "message"])
 
 
-def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
-    if _have_finished(replicas):
-        decide(attempt, Outcome.SUCCEEDED, _success(replicas))
+def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica], verdict: Verdict) -> None:
+    if verdict.has_succeeded:
+        if run.is_told_to_stop or not verdict.awaits_a_helper:
+            decide(attempt, Outcome.SUCCEEDED, verdict.in_words)
     elif run.stop_requested_at:
         decide(attempt, Outcome.STOPPED, "It was stopped on request.")
     elif first := _first_to_fail(replicas):
@@ -94,33 +103,21 @@ def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
         decide(attempt, Outcome.FAILED, message, TIME_LIMIT)
     elif run.preemption:
         decide(attempt, Outcome.PREEMPTED, run.preemption)
-    elif stall := stall_of(run, replicas):
+    elif not verdict.work_has_ended and (stall := stall_of(run, replicas)):
         decide(attempt, Outcome.FAILED, stall, STALLED)
         announce(run, Topic.STALLED)
 
 
-def _review(attempt: Attempt, replicas: Sequence[Replica]) -> None:
+def _review(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     """The outcome was decided on the first news. Now every replica's is in."""
-    if _have_finished(replicas):
-        attempt.outcome, attempt.cause, attempt.message = Outcome.SUCCEEDED, "", _success(replicas)
+    if (verdict := Verdict(run, replicas)).has_succeeded:
+        attempt.outcome, attempt.cause, attempt.message = Outcome.SUCCEEDED, "", verdict.in_words
     elif (
         attempt.outcome == Outcome.FAILED
         and attempt.cause not in _FINAL_CAUSES
         and (first := _first_to_fail(replicas))
     ):
         attempt.cause, attempt.message = first.cause, first.message
-
-
-def _have_finished(replicas: Sequence[Replica]) -> bool:
-    """By themselves. A job that is told to stop may exit with 0 too."""
-    return all(
-        each.exit_code == 0 and not each.cause and each.exit_report and not each.exit_report["stopped"]
-        for each in replicas
-    )
-
-
-def _success(replicas: Sequence[Replica]) -> str:
-    return "Every replica finished." if len(replicas) > 1 else "It finished."
 
 
 def _first_to_fail(replicas: Sequence[Replica]) -> Replica | None:
@@ -164,7 +161,7 @@ def _delay(attempt: Attempt, replicas: Sequence[Replica], seen: Mapping[str, Obs
 
 def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     """Once the backend has confirmed that nothing is left."""
-    _review(attempt, replicas)
+    _review(run, attempt, replicas)
     attempt.ended_at = timezone.now()
     attempt.save(update_fields=["ended_at", "outcome", "cause", "message"])
     release(run.pk)

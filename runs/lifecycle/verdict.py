@@ -31,9 +31,8 @@ class Verdict:
 
     @property
     def has_succeeded(self) -> bool:
-        return all(each.ended_at and not each.cause and _ended_well(each) for each in self._deciders) and all(
-            not each.cause or (each.finished_ms and self._outlived_the_work(each)) for each in self._helpers
-        )
+        finished = (each.ended_at and not each.cause and _ended_well(each) for each in self._deciders)
+        return all(finished) and all(map(self._did_not_fail_first, self._helpers))
 
     def must_wait_to_judge(self, replica: Replica) -> bool:
         """What a helper's late end means depends on exit codes that come after the deciders' uploads."""
@@ -46,12 +45,11 @@ class Verdict:
             not replica.cause and self._outlived_the_work(replica) and all(map(_ended_well, self._deciders))
         )
 
-    def awaited(self) -> list[Replica]:
-        """After a success, the helpers that may still end by themselves."""
+    @property
+    def awaits_a_helper(self) -> bool:
+        """After a success: one may still end by itself."""
         since = max(each.ended_at for each in self._deciders if each.ended_at)
-        if timezone.now() >= since + self._patience:
-            return []
-        return [each for each in self._finishers if not (each.finished_ms or each.ended_at)]
+        return timezone.now() < since + self._patience and not all(each.ended_at for each in self._finishers)
 
     @property
     def in_words(self) -> str:
@@ -60,6 +58,11 @@ class Verdict:
         if len(self._deciders) > _NAMED_AT_MOST:
             return f"The {len(self._deciders)} replicas that decide its success finished."
         return f"{', '.join(each.name for each in self._deciders)} finished, which ends the run."
+
+    def _did_not_fail_first(self, helper: Replica) -> bool:
+        if helper.finished_ms is None:
+            return not helper.cause
+        return self._outlived_the_work(helper) or bool(helper.ended_at and not helper.cause)
 
     def _outlived_the_work(self, replica: Replica) -> bool:
         if self._work_ended_ms is None or replica.rank in self._deciding:

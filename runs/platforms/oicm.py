@@ -1,9 +1,8 @@
 """OICM+: a rank for every script, and the folder's requirements.txt installed."""
 
-import json
-
 from jobstore.spec.foreign.yaml_1_1 import has_content
-from runs.platforms.scene import Scene, Setup
+from runs.frameworks.scene import Scene, Setup
+from runs.frameworks.tensorflow import tf_config
 
 REQUIREMENTS = "requirements.txt"
 
@@ -28,6 +27,5 @@ def _ranks(scene: Scene) -> dict[str, str]:
         "MASTER_PORT": gang.port,
     }
     if len(gang.members) == 1:
-        cluster = {"worker": [f"localhost:{gang.port}"]}
-        found["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": 0}})
+        found["TF_CONFIG"] = tf_config(gang)
     return {name: str(value) for name, value in found.items()}
