@@ -163,6 +163,21 @@ class Migration(migrations.Migration):
             name="channel_port",
             field=models.IntegerField(default=0),
         ),
+        migrations.AlterField(
+            model_name="event",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("state", "State"),
+                    ("stop_requested", "Stop Requested"),
+                    ("waiting", "Waiting"),
+                    ("replica", "Replica"),
+                    ("warning", "Warning"),
+                    ("exec", "Exec"),
+                ],
+                max_length=20,
+            ),
+        ),
         migrations.CreateModel(
             name="Connection",
             fields=[
