@@ -14,6 +14,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.urls import get_resolver
 
+from runyard_server import ports_url
 from runyard_server.background import pulse
 from runyard_server.health import PROBES, Answer, readyz
 
@@ -58,6 +59,8 @@ def _loop_turns() -> Answer:
 def web_server(*, drain_seconds: int) -> uvicorn.Server:
     from runyard_server.asgi import application
 
+    if fault := ports_url.fault_of(settings.PORTS_URL, settings.PUBLIC_URL):
+        raise CommandError(f"RUNYARD_PORTS_URL: {' '.join(fault)}")
     get_resolver().reverse_dict  # noqa: B018  (imports every view now, and not in the first request)
     config = uvicorn.Config(
         application,

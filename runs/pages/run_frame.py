@@ -12,6 +12,7 @@ from accounts.pages.scope import remember_project
 from compute.models import QueueEntry
 from compute.queue import in_turn
 from compute.usage import cost_of, format_money
+from jobstore.spec import format_duration
 from runs.diagnosis.diagnose import diagnose
 from runs.lifecycle.workloads import slots_of
 from runs.models import Run
@@ -43,6 +44,7 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
     user, waiting = user_of(request), Waits().of(run)
     cost = None if run.price_per_hour is None else cost_of(run.pk)
     with_samples = tab == "samples" or has_samples(run)
+    goes_on = not run.has_ended and not run.stop_requested_at
     frame = {
         "frame": "runs/run/refresh.html" if is_refresh(request) else "runs/run/page.html",
         "run": run,
@@ -52,6 +54,8 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         "tabs": {name: route for name, route in TABS.items() if name != "samples" or with_samples},
         "pace": (pace := pace_of(run)) and in_words(pace),
         "may_act": has_role(user, run.project, Role.MEMBER),
+        "ports": run.spec.ports if goes_on else (),
+        "idle_limit": format_duration(limit) if goes_on and (limit := run.spec.idle_limit) else None,
         "waiting": waiting,
         "blockers": blockers_for(waiting, user),
         "may_move": waiting and _is_behind_own(run, user),
