@@ -25,6 +25,7 @@ from runs.mounts.launching import check_mounts, find_mounts, unsandboxed_warning
 from runs.offers import Offer, offer_in
 from runs.prerequisites import find_prerequisites, why_waiting
 from runs.quotes import JOINING, Quote, Trial, quote
+from runs.s3.folders import unknown_connections
 from runs.waiting import Waiting
 
 _SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/runyard)(/|$)|/(opt|tmp)$")
@@ -58,7 +59,7 @@ def preview_launch(
 ) -> Preview:
     """With no group named, takes one that can run it: reserved if any is, and then where it starts now."""
     require_role(actor, project, Role.MEMBER)
-    unknown = unknown_destinations(project, spec.log_destinations)
+    unknown = [*unknown_destinations(project, spec.log_destinations), *unknown_connections(project, spec)]
     if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming), *unknown]:
         raise Refused(problems)
     hold = why_waiting(find_prerequisites(project, spec.after))

@@ -19,6 +19,7 @@ from runs.models import Replica, Run
 from runs.outputs import outputs_to_restore
 from runs.platforms import whole_setup
 from runs.ports.job_token import port_secrets
+from runs.s3.folders import s3_orders
 from runyard.agent.wire import PROTOCOL
 from storage.downloads import text_of
 
@@ -66,6 +67,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "parameters": run.parameters,
         "sources": sources_of(replica),
         "channel": channel_settings(replica, gang, setup.command),
+        "s3": s3_orders(replica),
         "stop_grace": spec.stop_grace,
         "catches_stalls": spec.stall_limit is not None,
         "has_code": bool(run.launched_version.snapshot.manifest),

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from runs.agent_api import mounts, views
+from runs.agent_api import mounts, s3, views
 from runs.agent_api.peers import Peers
 from storage.api.serializers import SHA256_PATTERN
 
@@ -8,6 +8,7 @@ urlpatterns = [
     path("assignment", views.Assignment.as_view(), name="agent-assignment"),
     path("stall", views.Stall.as_view(), name="agent-stall"),
     *mounts.urlpatterns,
+    *s3.urlpatterns,
     path("peers", Peers.as_view(), name="agent-peers"),
     path("code", views.Code.as_view(), name="agent-code"),
     re_path(f"^files/(?P<sha256>{SHA256_PATTERN})$", views.File.as_view(), name="agent-file"),

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from runyard.agent.channel.peers import Peers
+    from runyard.agent.s3.sending import Delivery
 
 REQUIRED_VARIABLES = ("RUNYARD_AGENT_URL", "RUNYARD_AGENT_TOKEN", "RUNYARD_AGENT_DIR")
 DEFAULT_PATHS = {
@@ -61,6 +62,7 @@ class Replica:
         self._console: Console | None = None
         self._mirrors: list[Mirror] = []
         self._watcher: Watcher | None = None
+        self._delivery: Delivery | None = None
 
     def run(self) -> int:
         message = None
@@ -86,6 +88,9 @@ class Replica:
         if self._mirrors:
             self._reporter.begin_phase("upload")
             self._upload_the_rest()
+            if self._delivery and self._console:
+                self._delivery.finish()
+                self._console.flush()
         self._reporter.finish(outcome)
         return exit_code
 
@@ -109,6 +114,9 @@ class Replica:
         if assignment["pip"] or staging or (build and not inputs.is_environment_built(build)):
             self._begin("setup")
         laid_out = self._lay_out_files(connection, assignment)
+        if assignment.get("s3"):
+            laid_out += self._open_buckets(connection, assignment, console)
+        inputs.write_files(assignment.get("files", {}), self._paths["RUNYARD_CODE_DIR"])
         shell = _find_program("bash", os.environ.get("PATH", os.defpath)) or "/bin/sh"
         channel = assignment.get("channel", {})
         peers = self._open_channel(channel, environment, shell) if channel else None
@@ -167,11 +175,26 @@ class Replica:
         with open(parameters, "w", encoding="utf-8") as file:
             json.dump(assignment["parameters"], file, ensure_ascii=False)
         names = inputs.fetch_code(connection, code) if assignment["has_code"] else []
-        inputs.write_files(assignment.get("files", {}), code)
         for earlier_output in assignment["restore"]:
             inputs.restore_output(connection, output, earlier_output, self._warn)
         os.chdir(code)
         return [*names, *(file["path"] for file in assignment["restore"])]
+
+    def _open_buckets(
+        self, connection: Connection, assignment: dict[str, Any], console: Console
+    ) -> list[str]:
+        """Return the names of the code's files."""
+        from runyard.agent.s3.fetching import fetch_inputs
+        from runyard.agent.s3.sending import Delivery
+
+        orders, restored = assignment["s3"], [file["path"] for file in assignment["restore"]]
+        if "output" in orders:
+            server = Connection(self._revoked)
+            self._delivery = Delivery(
+                server, orders["output"], self._paths, console.write, self._warn, restored
+            )
+            self._delivery.start()
+        return fetch_inputs(connection, orders, self._paths, console.write, self._supervisor.stopping)
 
     def _job_environment(self, assignment: dict[str, Any]) -> dict[str, str]:
         environment = {
