@@ -1,5 +1,6 @@
 import accounts.ids
 import django.db.models.deletion
+import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
@@ -13,6 +14,65 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Commit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt", models.PositiveSmallIntegerField()),
+                ("rank", models.PositiveSmallIntegerField()),
+                ("ordinal", models.BigIntegerField()),
+                ("name", models.CharField(max_length=1024)),
+                ("count", models.BigIntegerField()),
+                ("how", models.CharField(max_length=10)),
+                ("is_folder", models.BooleanField()),
+                ("size", models.BigIntegerField()),
+                ("is_stored", models.BooleanField(default=False)),
+                ("is_latest", models.BooleanField(default=False)),
+                ("was_whole", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="CommitFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(max_length=1024)),
+                ("sha256", models.CharField(max_length=64)),
+                ("size", models.BigIntegerField()),
+                ("executable", models.BooleanField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Connection",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=accounts.ids.new_id,
+                        editable=False,
+                        max_length=12,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("name", models.CharField(max_length=63)),
+                ("endpoint", models.CharField(blank=True, max_length=500)),
+                ("region", models.CharField(max_length=63)),
+                ("keys_ciphertext", models.TextField()),
+                ("updated_at", models.DateTimeField(auto_now=True)),
+            ],
+        ),
         migrations.CreateModel(
             name="FetchedCode",
             fields=[
@@ -80,12 +140,13 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("name", models.CharField(max_length=200)),
                 ("size", models.BigIntegerField(null=True)),
-                ("progress", models.TextField(blank=True)),
+                ("moved_bytes", models.BigIntegerField(default=0)),
+                ("delay", models.TextField(blank=True)),
                 ("fault", models.TextField(blank=True)),
-                ("faulted_at", models.DateTimeField(null=True)),
                 ("used_bytes", models.BigIntegerField(default=0)),
                 ("file_count", models.BigIntegerField(default=0)),
                 ("measured_at", models.DateTimeField(null=True)),
+                ("changed_at", models.DateTimeField(null=True)),
                 ("due_at", models.DateTimeField(db_index=True, null=True)),
                 ("lease", models.UUIDField(null=True)),
             ],
@@ -178,42 +239,45 @@ class Migration(migrations.Migration):
                 max_length=20,
             ),
         ),
-        migrations.CreateModel(
-            name="Connection",
-            fields=[
-                (
-                    "id",
-                    models.CharField(
-                        default=accounts.ids.new_id,
-                        editable=False,
-                        max_length=12,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("name", models.CharField(max_length=63)),
-                ("endpoint", models.CharField(blank=True, max_length=500)),
-                ("region", models.CharField(max_length=63)),
-                ("keys_ciphertext", models.TextField()),
-                ("updated_at", models.DateTimeField(auto_now=True)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="connections",
-                        to="accounts.project",
-                    ),
-                ),
-                (
-                    "updated_by",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
+        migrations.AddIndex(
+            model_name="outputfile",
+            index=models.Index(fields=["sha256"], name="output_hash"),
+        ),
+        migrations.AddField(
+            model_name="commit",
+            name="run",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="commits",
+                to="runs.run",
+            ),
+        ),
+        migrations.AddField(
+            model_name="commitfile",
+            name="commit",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="files",
+                to="runs.commit",
+            ),
+        ),
+        migrations.AddField(
+            model_name="connection",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="connections", to="accounts.project"
+            ),
+        ),
+        migrations.AddField(
+            model_name="connection",
+            name="updated_by",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
         ),
     ]

@@ -99,6 +99,20 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="commit",
+            constraint=models.UniqueConstraint(
+                fields=("run", "attempt", "rank", "ordinal"), name="commit_ordinal"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="commitfile",
+            index=models.Index(fields=["sha256"], name="commit_file_hash"),
+        ),
+        migrations.AddConstraint(
+            model_name="commitfile",
+            constraint=models.UniqueConstraint(fields=("commit", "path"), name="commit_file_path"),
+        ),
+        migrations.AddConstraint(
             model_name="connection",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="connection_name"),
         ),
