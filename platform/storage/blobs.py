@@ -1,7 +1,7 @@
 """Storing and reading bytes by their hash."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ from django.db import connection
 from accounts.errors import Refused
 from storage.manifest import FileEntry
 from storage.models import Blob
+from storage.references import places_for, touch, usual_key
 from storage.stores import CHUNK_BYTES, file_store
 
 
@@ -38,16 +39,20 @@ def stored_sizes(organization_id: str, hashes: Iterable[str]) -> dict[str, int]:
 def blob_keys(organization_id: str, hashes: Collection[str]) -> dict[str, str]:
     """Where each is, or would be, in the file store."""
     own = _column(organization_id, hashes, "key")
-    return {sha256: own.get(sha256) or f"{organization_id}/{sha256[:2]}/{sha256}" for sha256 in hashes}
+    return {sha256: own.get(sha256) or usual_key(organization_id, sha256) for sha256 in hashes}
 
 
 def missing_blobs(organization_id: str, hashes: Iterable[str]) -> list[str]:
+    """The others are then safe from the collector for a whole grace."""
     wanted = set(hashes)
+    touch(organization_id, wanted)
     return sorted(wanted - stored_sizes(organization_id, wanted).keys())
 
 
 def require_blobs(organization_id: str, files: list[FileEntry]) -> None:
-    sizes = stored_sizes(organization_id, (file.sha256 for file in files))
+    hashes = [file.sha256 for file in files]
+    touch(organization_id, hashes)
+    sizes = stored_sizes(organization_id, hashes)
     for file in files:
         if sizes.get(file.sha256) != file.size:
             raise Refused.because(
@@ -70,9 +75,26 @@ def store_blob(organization_id: str, sha256: str, stream: Readable) -> None:
         if digest.hexdigest() != sha256:
             raise wrong_bytes()
 
-    file_store().write(blob_keys(organization_id, [sha256])[sha256], verified())
-    blob = Blob(organization_id=organization_id, sha256=sha256, size=size)
-    Blob.objects.bulk_create([blob], ignore_conflicts=True)
+    places = places_for(organization_id, [sha256])
+    file_store().write(places[sha256], verified())
+    record_blobs(organization_id, {sha256: size}, places)
+
+
+def store_small_blobs(organization_id: str, contents: Iterable[bytes]) -> None:
+    """Many at once, in one transaction. The caller bounds how many bytes they are."""
+    by_hash = {hashlib.sha256(content).hexdigest(): content for content in contents}
+    places = places_for(organization_id, by_hash)
+    file_store().write_many({places[sha256]: content for sha256, content in by_hash.items()})
+    record_blobs(organization_id, {sha256: len(content) for sha256, content in by_hash.items()}, places)
+
+
+def record_blobs(organization_id: str, sizes: Mapping[str, int], places: Mapping[str, str]) -> None:
+    """Once their bytes are at the keys that `places_for` gave."""
+    blobs = []
+    for sha256 in sorted(sizes):  # in one order, or two requests could deadlock
+        key = "" if places[sha256] == usual_key(organization_id, sha256) else places[sha256]
+        blobs.append(Blob(organization_id=organization_id, sha256=sha256, size=sizes[sha256], key=key))
+    Blob.objects.bulk_create(blobs, ignore_conflicts=True)
 
 
 def erase_blob(organization_id: str, sha256: str) -> None:

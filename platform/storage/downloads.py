@@ -16,6 +16,7 @@ from storage.manifest import FileEntry
 from storage.models.trees import Tree
 from storage.parts import LARGE_BYTES
 from storage.stores import file_store, s3_store, uses_s3
+from storage.trees import batches
 
 MAX_BUNDLE_FILES = 1000
 MAX_TEXT_BYTES = 512 * 2**10
@@ -62,7 +63,7 @@ def bundle_download(tree: Tree, hashes: Sequence[str]) -> StreamingHttpResponse:
 
 
 def tar_download(organization_id: str, files: Iterable[FileEntry], filename: str) -> StreamingHttpResponse:
-    return attachment(_begun(_gathered(_tar(organization_id, list(files)))), filename)
+    return attachment(_begun(_gathered(_tar(organization_id, files))), filename)
 
 
 def text_of(organization_id: str, file: FileEntry) -> str | None:
@@ -94,16 +95,17 @@ def _begun(chunks: Iterator[bytes]) -> Iterator[bytes]:
     return itertools.chain([next(chunks, b"")], chunks)
 
 
-def _tar(organization_id: str, files: list[FileEntry]) -> Iterator[bytes]:
+def _tar(organization_id: str, files: Iterable[FileEntry]) -> Iterator[bytes]:
     # tarfile can only push into a file object, and a response pulls.
     now, store = int(time.time()), file_store()
-    keys = blob_keys(organization_id, [file.sha256 for file in files])
-    for file in files:
-        member = tarfile.TarInfo(file.path)
-        member.size, member.mtime, member.mode = file.size, now, 0o755 if file.executable else 0o644
-        yield member.tobuf(tarfile.PAX_FORMAT)
-        yield from store.read(keys[file.sha256])
-        yield bytes(-file.size % tarfile.BLOCKSIZE)
+    for batch in batches(files):
+        keys = blob_keys(organization_id, [file.sha256 for file in batch])
+        for file in batch:
+            member = tarfile.TarInfo(file.path)
+            member.size, member.mtime, member.mode = file.size, now, 0o755 if file.executable else 0o644
+            yield member.tobuf(tarfile.PAX_FORMAT)
+            yield from store.read(keys[file.sha256])
+            yield bytes(-file.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 

@@ -7,8 +7,10 @@ from typing import Any
 from django.db import transaction
 
 from accounts.access import require_role
+from accounts.errors import NotFound
 from accounts.models import Project, Role, User
 from storage.manifest import FileEntry
+from storage.models.blobs import Snapshot
 from storage.models.releases import Model, ModelVersion
 from storage.trees import new_tree
 from storage.versions import check_naming, find_among, numbered
@@ -23,7 +25,7 @@ class Lineage:
     replica: str = ""
     job: dict[str, Any] | None = None
     code_id: str | None = None
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters_json: str = "{}"
     metrics: dict[str, Any] = field(default_factory=dict)
     data: list[dict[str, Any]] = field(default_factory=list)
 
@@ -48,3 +50,9 @@ def add_version(
 def find_version(project: Project, reference: str) -> ModelVersion:
     """NAME or NAME@3. Raises NotFound, with a cure."""
     return find_among(ModelVersion.objects.all(), "model", project, reference)
+
+
+def code_of(version_id: str) -> Snapshot:
+    if code := ModelVersion.objects.get(pk=version_id).code:
+        return code
+    raise NotFound.because("Runyard did not launch this model's run, so it has none of its code.")

@@ -4,7 +4,7 @@ import itertools
 import os
 import tempfile
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -78,6 +78,13 @@ class S3Store:
                     self.abort_upload(key, upload_id)
                 raise
 
+    def write_many(self, contents: Mapping[str, bytes]) -> None:
+        def put(key: str) -> None:
+            self._call("put_object", key, Body=contents[key], ContentType=BYTES_TYPE)
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(put, contents))  # the first fault cancels the rest
+
     def read(self, key: str, start: int = 0) -> Iterator[bytes]:
         span = {"Range": f"bytes={start}-"} if start else {}
         with _plain_failures(), closing(self._call("get_object", key, **span)["Body"]) as body:
@@ -114,6 +121,9 @@ class S3Store:
 
     def part_address(self, key: str, upload_id: str, number: int, size: int) -> str:
         return self._address("upload_part", key, UploadId=upload_id, PartNumber=number, ContentLength=size)
+
+    def write_part(self, key: str, upload_id: str, number: int, body: IO[bytes]) -> None:
+        self._call("upload_part", key, UploadId=upload_id, PartNumber=number, Body=body)
 
     def stored_parts(self, key: str, upload_id: str) -> list[StoredPart]:
         with _plain_failures():

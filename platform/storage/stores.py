@@ -3,7 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from storage.s3 import S3Store
 
 CHUNK_BYTES = 2**20
+_SYNCS_AT_ONCE = 8
 
 
 class FileStore(Protocol):
@@ -26,6 +29,9 @@ class FileStore(Protocol):
 
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         """Durable when it returns. If `chunks` raises, nothing is stored."""
+
+    def write_many(self, contents: Mapping[str, bytes]) -> None:
+        """Small files, by key. Each is durable when it returns."""
 
     def read(self, key: str, start: int = 0) -> Iterator[bytes]: ...
 
@@ -38,11 +44,9 @@ class FolderStore:
         self.root = root
 
     def check(self) -> None:
-        try:
+        with plain_disk_failures():
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.root).close()
-        except OSError as error:
-            raise StoreUnavailable.because(f"The file store cannot be used: {error.strerror}.") from error
 
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         target = self.root / key
@@ -55,6 +59,30 @@ class FolderStore:
                 os.fsync(file.fileno())
             draft.replace(target)
 
+    def write_many(self, contents: Mapping[str, bytes]) -> None:
+        with plain_disk_failures():
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.root, prefix="incoming-") as scratch:
+                drafts = {key: f"{scratch}/{number}" for number, key in enumerate(contents)}
+                for key, draft in drafts.items():
+                    with open(draft, "wb") as file:
+                        file.write(contents[key])
+                # After all are written, and side by side, so that they share the disk's flushes.
+                paths = list(drafts.values())
+                with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+                    list(pool.map(_sync, (paths[first::_SYNCS_AT_ONCE] for first in range(_SYNCS_AT_ONCE))))
+                for key, draft in drafts.items():
+                    self.adopt(draft, key)
+
+    def adopt(self, draft: str | Path, key: str) -> None:
+        """Moves in a durable file from below the store's own folder."""
+        target = f"{self.root}/{key}"
+        try:
+            os.replace(draft, target)
+        except FileNotFoundError:
+            Path(target).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.replace(draft, target)
+
     def read(self, key: str, start: int = 0) -> Iterator[bytes]:
         with open(f"{self.root}/{key}", "rb", buffering=0) as file:  # a Path costs as much as a small file
             if start:
@@ -64,6 +92,20 @@ class FolderStore:
     def read_many(self, keys: Iterable[tuple[str, int]]) -> Iterator[bytes]:
         for key, _ in keys:
             yield from self.read(key)
+
+
+def _sync(paths: list[str]) -> None:
+    for path in paths:
+        with open(path, "r+b", buffering=0) as file:
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def plain_disk_failures() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreUnavailable.because(f"The file store cannot be used: {error.strerror}.") from error
 
 
 def file_store() -> FileStore:

@@ -8,22 +8,28 @@ from django.db.models.functions import StrIndex, Substr
 
 from runs.models import Run
 from runs.outputs import outputs_under
+from runs.releasing import model_savers
+from storage.browsing import ENTRIES_PER_PAGE, trail_to
 from storage.downloads import text_of
-
-ENTRIES_PER_PAGE = 100
-MAX_TRAIL = 50  # each step repeats the path before it, and an address may hold thousands
 
 
 def folder_context(run: Run, path: str, page: str | None) -> dict[str, Any]:
     prefix = path and f"{path}/"
     entries = Paginator(_entries(run, prefix), ENTRIES_PER_PAGE).get_page(page)
-    return {"path": path, "prefix": prefix, "trail": _trail(path), "entries": entries}
+    has_model = run.has_ended and bool(model_savers(run))
+    return {
+        "path": path,
+        "prefix": prefix,
+        "trail": trail_to(path),
+        "entries": entries,
+        "has_model": has_model,
+    }
 
 
 def file_context(run: Run, path: str) -> dict[str, Any]:
     file = run.outputs.filter(path=path).first()
     text = text_of(run.project.organization_id, file.entry) if file else None
-    return {"path": path, "trail": _trail(path), "file": file, "text": text}
+    return {"path": path, "trail": trail_to(path), "file": file, "text": text}
 
 
 def _entries(run: Run, prefix: str) -> QuerySet[Any, Any]:
@@ -45,9 +51,3 @@ def _entries(run: Run, prefix: str) -> QuerySet[Any, Any]:
         .annotate(files=Count("pk"), bytes=Sum("size"), changed_at=Max("updated_at"))
         .order_by("-is_folder", "name")
     )
-
-
-def _trail(path: str) -> list[tuple[str, str]]:
-    """The name and path of each step down to `path`."""
-    names = path.split("/", MAX_TRAIL) if path else []
-    return [(name, "/".join(names[:depth])) for depth, name in enumerate(names, 1)]

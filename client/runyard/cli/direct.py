@@ -21,6 +21,16 @@ class Shrank(Exception):
     """The file is shorter than when it was listed."""
 
 
+def span_of(source: str | Path, offset: int, length: int) -> Iterator[bytes]:
+    with open(source, "rb") as file:
+        file.seek(offset)
+        while length:
+            if not (chunk := file.read(min(length, CHUNK_BYTES))):
+                raise Shrank
+            yield chunk
+            length -= len(chunk)
+
+
 @cache
 def _client(*, secure: bool) -> httpx.Client:
     return http_client(secure=secure)
@@ -46,16 +56,10 @@ def upload_in_parts(api: Api, source: Path, sha256: str, size: int, reach: Advan
 
     def content(part: Json) -> Iterator[bytes]:
         nonlocal done
-        with source.open("rb") as file:
-            file.seek(part["offset"])
-            left = part["size"]
-            while left:
-                if not (chunk := file.read(min(left, CHUNK_BYTES))):
-                    raise Shrank
-                yield chunk
-                left -= len(chunk)
-                with lock:
-                    reach(done := done + len(chunk))
+        for chunk in span_of(source, part["offset"], part["size"]):
+            yield chunk
+            with lock:
+                reach(done := done + len(chunk))
 
     def send_missing_parts() -> str:
         nonlocal done

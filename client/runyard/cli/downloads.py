@@ -1,5 +1,6 @@
 """A run's outputs, into a folder and nowhere else."""
 
+import os
 import stat
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -20,7 +21,7 @@ def download_outputs(api: Api, reference: str, folder: Path, *, as_json: bool) -
     files = listing["results"]
     for file in files:
         _check_place(folder, file["path"])
-    wanted = [file for file in files if not _keep_if_right(folder / file["path"], file)]
+    wanted = [file for file in files if not keep_if_right(folder / file["path"], file)]
     size = sum(file["size"] for file in wanted)
     unlike: list[str] = []
 
@@ -59,15 +60,22 @@ def download_outputs(api: Api, reference: str, folder: Path, *, as_json: bool) -
 def _check_place(folder: Path, path: str) -> None:
     """A run with several replicas has each one's output/ and model/ below its name."""
     names = path.split("/")
-    is_plain = all(name != ".." and "\0" not in name and PurePath(name).parts == (name,) for name in names)
-    if not is_plain or not {"output", "model"} & set(names[:-1][:2]):
+    if not all(map(is_plain_name, names)) or not {"output", "model"} & set(names[:-1][:2]):
         raise Failure(f'The server lists "{path}", which is no path of an output. Nothing was downloaded.')
     for name in names:
-        if (folder := folder / name).is_symlink():
-            raise Failure(f"{folder} is a link, and nothing is written through one. Choose another folder.")
+        refuse_link(folder := folder / name)
 
 
-def _keep_if_right(target: Path, file: Json) -> bool:
+def is_plain_name(name: str) -> bool:
+    return name != ".." and "\0" not in name and PurePath(name).parts == (name,)
+
+
+def refuse_link(path: str | Path) -> None:
+    if os.path.islink(path):
+        raise Failure(f"{path} is a link, and nothing is written through one. Choose another folder.")
+
+
+def keep_if_right(target: Path, file: Json) -> bool:
     """A file with the right content needs at most its run bit set right."""
     if not (target.is_file() and target.stat().st_size == file["size"] and hash_of(target) == file["sha256"]):
         return False

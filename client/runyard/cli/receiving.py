@@ -83,11 +83,12 @@ class _Download:
 
     @contextmanager
     def _response(self, start: int) -> Iterator[httpx.Response]:
-        with self._api.stream("GET", self._route, may_redirect=True) as response:
+        query, span = {"project": self._api.project}, {"Range": f"bytes={start}-"}
+        with self._api.stream("GET", self._route, query, may_redirect=True, headers=span) as response:
             if response.is_success:
                 yield response
                 return
             response.read()
         address = str(response.url.join(response.headers["Location"]))
-        with from_store("GET", address, headers={"Range": f"bytes={start}-"}) as response:
+        with from_store("GET", address, headers=span) as response:
             yield response

@@ -1,10 +1,10 @@
 """Moving many files at once, under one progress bar."""
 
 import hashlib
+import itertools
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,9 @@ T = TypeVar("T")
 Advance = Callable[[int], None]
 
 CHUNK_BYTES = 2**20
+SMALL_BYTES = 2**20  # files up to this size travel many to a request
+BUNDLE_BYTES = 8 * 2**20
+GROUP_FILES = 1000
 PATIENCE_SECONDS = 60
 _AT_ONCE = 4
 
@@ -23,22 +26,35 @@ class _Abandoned(Exception):
     pass
 
 
-def chunks_of(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
+def chunks_of(path: str | Path) -> Iterator[bytes]:
+    with open(path, "rb") as file:
         while chunk := file.read(CHUNK_BYTES):
             yield chunk
 
 
-def hash_of(path: Path) -> str:
+def hash_of(path: str | Path) -> str:
     digest = hashlib.sha256()
     for chunk in chunks_of(path):
         digest.update(chunk)
     return digest.hexdigest()
 
 
-def transfer(label: str, items: Sequence[T], size: int, move: Callable[[T, Advance], None]) -> None:
+def in_groups(items: Iterable[T], size_of: Callable[[T], int], most_bytes: int) -> Iterator[list[T]]:
+    """Each has at most GROUP_FILES items, and no more than `most_bytes` unless it has only one."""
+    group, size = list[T](), 0
+    for item in items:
+        if group and (len(group) == GROUP_FILES or size + size_of(item) > most_bytes):
+            yield group
+            group, size = [], 0
+        group.append(item)
+        size += size_of(item)
+    if group:
+        yield group
+
+
+def transfer(label: str, items: Iterable[T], size: int, move: Callable[[T, Advance], None]) -> None:
     """`move` reports how many bytes of its item are done. The first fault ends all the others."""
-    pending, faults = deque(items), list[BaseException]()
+    pending, faults, lock = iter(items), list[BaseException](), threading.Lock()
 
     def work(advance_bar: Advance) -> None:
         done = 0
@@ -52,11 +68,11 @@ def transfer(label: str, items: Sequence[T], size: int, move: Callable[[T, Advan
 
         while not faults:
             try:
-                item, done = pending.popleft(), 0
-            except IndexError:
-                return
-            try:
-                move(item, reach)
+                with lock:  # they may come from a generator
+                    taken, done = list(itertools.islice(pending, 1)), 0
+                if not taken:
+                    return
+                move(taken[0], reach)
             except Exception as fault:
                 faults.append(fault)
 

@@ -1,4 +1,5 @@
-from typing import Self
+import json
+from typing import Any, Self
 
 from django.db import models
 
@@ -24,7 +25,7 @@ class ModelVersion(Version):
     replica = models.TextField(default="")  # whose files were chosen; empty for those of all
     job = models.JSONField(null=True)  # {id, name, version}
     code = models.ForeignKey(Snapshot, models.RESTRICT, null=True, related_name="+")
-    parameters = models.JSONField(default=dict)
+    parameters_json = models.TextField(default="{}")  # as text, which keeps their order and may hold NUL
     metrics = models.JSONField(default=dict)  # the last value of each
     data = models.JSONField(default=list)  # of {kind, name, version, path}
 
@@ -39,3 +40,7 @@ class ModelVersion(Version):
     @property
     def parent(self) -> Model:
         return self.model
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(json.loads(self.parameters_json))

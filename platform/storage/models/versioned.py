@@ -1,5 +1,7 @@
 """What datasets and models have in common: a name in a project, and numbered trees."""
 
+from typing import Any
+
 from django.db import models
 
 from accounts.ids import ID_LENGTH
@@ -21,6 +23,11 @@ class Versioned(Record):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def latest(self) -> Any:
+        """For those that `Kind.listed` found."""
+        return next(iter(vars(self)["newest"]), None)
 
 
 class Version(Record):
