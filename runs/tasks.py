@@ -16,6 +16,7 @@ from runs.models import Run, Tracking
 from runs.notifications import expiry, sender
 from runs.nudges import nudge
 from storage.tasks import sweep_uploads
+from storage.tidying import tidy_uploads
 
 TIDY_EVERY = timedelta(seconds=30)
 # What still waits is sent again by each sweep. Without a bound, a crowd's sending would crowd out its work.
@@ -77,6 +78,7 @@ def sweep() -> None:
     if expiry.is_due():
         nudge("expire_deliveries", "all")
     sweep_uploads()
+    tidy_uploads()
     real = Cluster.objects.exclude(kind=Cluster.Kind.SIMULATED)
     untidy = real.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))
     for cluster_id in untidy.values_list("pk", flat=True):

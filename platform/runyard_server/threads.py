@@ -26,7 +26,14 @@ TRANSFER_ROUTES = {
     "agent-code",
     "agent-file",
     "agent-upload",
+    "api-dataset-archive",
+    "api-dataset-bundle",
+    "api-dataset-file",
     "api-job-file",
+    "api-model-archive",
+    "api-model-bundle",
+    "api-model-code",
+    "api-model-file",
     "api-review-file",
     "api-run-code-file",
     "api-run-log-file",
@@ -35,6 +42,8 @@ TRANSFER_ROUTES = {
     "api-run-output-archive",
     "api-template-file",
     "api-upload",
+    "api-upload-bundle",
+    "api-upload-pieces",
     "mlflow-artifact",
 }
 

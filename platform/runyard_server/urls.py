@@ -8,6 +8,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("storage.api.urls")),
     path("", include("compute.api.urls")),
     path("", include("jobstore.api.urls")),
+    path("", include("runs.api.library_urls")),
     path("", include("runs.api.ports")),
     path("", include("runs.api.source_urls")),
 ]
@@ -20,6 +21,8 @@ urlpatterns = [
     path("", include("compute.pages.urls")),
     path("", include("jobstore.pages.urls")),
     path("", include("runs.pages.urls")),
+    path("", include("storage.pages.library_urls")),
+    path("", include("runs.pages.library_urls")),
     path("", include("runs.pages.ports")),
     path("", include("runs.pages.source_urls")),
 ]

@@ -47,7 +47,8 @@ class Output(ApiView):
     @extend_schema(responses=BYTES)
     def get(self, request: Request, id: str, path: str) -> StreamingHttpResponse:
         run = find_run(self.user, id)
-        return file_download(run.project.organization_id, find(run.outputs.all(), "file", path=path).entry)
+        file = find(run.outputs.all(), "file", path=path)
+        return file_download(run.project.organization_id, file.entry, request.headers)
 
 
 class Code(ApiView):

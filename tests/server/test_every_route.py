@@ -26,7 +26,7 @@ from runs.agent_api.tokens import token_for
 from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
-from tests.server import routes_mounts, routes_ports, routes_sources
+from tests.server import routes_library, routes_mounts, routes_ports, routes_sources
 from tests.server.routes import (
     ADMIN,
     AGENT,
@@ -88,6 +88,7 @@ class World:
             "token_id": create_token(fixture("viewer"), project.organization, "classified")[0].pk,
             "folder_id": HostFolder.objects.create(path="/classified").pk,
             "credential": "unknown",
+            **routes_library.ARGUMENTS,
             **routes_mounts.ARGUMENTS,
             "name": "classified",
             "sha256": SHA256,
@@ -156,7 +157,8 @@ class World:
         if "environment" in name and "project" not in name:  # all tenants see the same ones
             values["name"] = "own"
         path = reverse(name, kwargs={argument: values[argument] for argument in ARGUMENTS[name]})
-        return f"{path}?{urlencode({'project': 'acme/vision', 'key': 'classified', 'run': self.run.pk})}"
+        query = urlencode({"project": "acme/vision", "key": "classified", "run": self.run.pk})
+        return f"{path}?{query}{routes_library.QUERY.get(name, '')}"
 
     def clients(self, who, name):
         """The API takes a browser's cookie as well as a token."""
@@ -239,6 +241,7 @@ def test_route_serves_only_those_whom_it_should(world, name, method, level, body
     world.stage(name, method)
     routes_sources.stage(world, name)
     routes_ports.stage(world, name)
+    routes_library.stage(world, name)
     routes_mounts.stage(world, name)
     address = world.address(name)
     outsiders = world.clients("outsider", name)

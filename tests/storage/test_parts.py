@@ -168,6 +168,6 @@ def test_an_upload_that_the_bucket_dropped_begins_again(api, member, work, bucke
     assert download(api(member)).content == LARGE
 
 
-@pytest.mark.parametrize(("size", "status"), [(-1, 400), (5, 409), (2**31 + 1, 413)])
+@pytest.mark.parametrize(("size", "status"), [(-1, 400), (5, 409), (50 * 10**12 + 1, 413)])
 def test_a_size_that_is_not_taken_in_parts_begins_nothing(api, member, bucket, size, status):
     assert (ask(api(member), size=size).status_code, bucket.open_uploads()) == (status, [])

@@ -16,6 +16,7 @@ def main() -> None:
             connection_commands,
             environment_commands,
             exec_command,
+            library_commands,
             log_commands,
             notification_commands,
             port_commands,
