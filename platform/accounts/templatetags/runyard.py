@@ -20,6 +20,8 @@ SECTIONS = {
     "jobs": "My Jobs",
     "runs": "Runs",
     "compute": "Compute",
+    "datasets": "Data",
+    "models": "Models",
     "settings": "Settings",
 }
 # app.js has the same units, so that nothing jumps when it takes over.
