@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from accounts.access import require_role
 from accounts.errors import Problem
-from accounts.models import Role, User
+from accounts.models import Project, Role, User
 from jobstore.models import Audience, Job, JobVersion, Review, Template
+from jobstore.own_environment import with_environment_spelled_out
 from jobstore.publishing.listing import Listing
 from jobstore.publishing.scan import Scanner, unscanned
+from jobstore.spec import JobSpec
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,9 @@ class Proposal:
         ]
 
     def warnings(self) -> list[str]:
-        mounts = [mount.dataset or mount.workspace or "" for mount in self.listing.version.spec.mounts]
+        paths = [mount.path for mount in self.listing.version.spec.mounts]
         found = [
-            mounts and f"Data is not published. A launcher's project needs its own {', '.join(mounts)}.",
+            paths and f"Data is not published. Each launcher chooses what to mount at {', '.join(paths)}.",
             unscanned(self.listing.snapshot.files),
         ]
         return [warning for warning in found if warning]
@@ -39,6 +41,9 @@ class Proposal:
         for lack in spec.unfinished:
             cure = "Nobody could launch it. Finish the job, and publish its new version."
             yield Problem(lack, "unfinished", cure)
+        if spec.code_connection:
+            cure = "Launch it from a folder, and publish that version."
+            yield Problem("Its code is in your bucket, which others cannot read.", "code", cure)
         for name, role in spec.roles.items():
             if role.group and self.audience == Audience.INSTALLATION:
                 yield Problem(
@@ -60,8 +65,7 @@ def propose(
     """What is empty takes its default."""
     job = version.job
     require_role(actor, job.project, Role.MEMBER)
-    # The folder's place on its author's disk is nobody's business.
-    spec = version.named_spec.model_copy(update={"code": version.spec.code and "."})
+    spec = _for_others(version.named_spec, job.project)
     listing, usual = Listing.by_default(spec, version.snapshot), Audience.ORGANIZATION
     if template := template_of(job):
         review = last_review(template)
@@ -79,6 +83,16 @@ def propose(
         description=description.replace("\r\n", "\n").strip() or listing.description or job.description,
     )
     return Proposal(job, listing, Audience(audience or usual))
+
+
+def _for_others(spec: JobSpec, project: Project) -> JobSpec:
+    """Without the names of the project's data and buckets, or the code's place on its author's disk."""
+    public = {
+        "code": spec.code if spec.code_connection else spec.code and ".",
+        "mounts": tuple(mount.as_slot() for mount in spec.mounts),
+        "output_to": None,
+    }
+    return with_environment_spelled_out(spec, project).model_copy(update=public)
 
 
 def template_of(job: Job) -> Template | None:

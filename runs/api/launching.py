@@ -19,7 +19,9 @@ from jobstore.lookups import find_job, find_template, find_version
 from jobstore.models import JobVersion, Template
 from jobstore.spec import JobFile, JobSpec, read_job_file, spec_from_data
 from jobstore.spec.faults import refusing
+from jobstore.spec.mount_choices import with_mounts
 from jobstore.spec.native import completed
+from runs.api.mounts import RunMountSerializer
 from runs.api.serializers import Money, WaitingDetailSerializer
 from runs.launch import Draft, Idempotency
 from storage.api.serializers import FileSerializer, ManifestField
@@ -53,6 +55,11 @@ class LaunchSerializer(ConvertSerializer):
     files = ManifestField(child=FileSerializer(), required=False, help_text="The code, already uploaded.")
     parameters = serializers.DictField(default=dict, help_text="Values by name, typed or as text.")
     settings = serializers.DictField(default=dict, help_text="Keys of job.yaml to replace.")
+    mounts = serializers.DictField(
+        child=serializers.CharField(allow_null=True, allow_blank=True),
+        default=dict,
+        help_text="By path, such as dataset:NAME@2 or workspace:NAME,ro. Null removes the job's own.",
+    )
     group = serializers.CharField(required=False, allow_null=True)
 
     def validate(self, body: dict[str, Any]) -> dict[str, Any]:
@@ -93,6 +100,7 @@ class PreviewSerializer(serializers.Serializer):
     environment = serializers.CharField(allow_null=True)
     roles = serializers.DictField(child=RolePreviewSerializer())
     parameters = serializers.DictField()
+    mounts = RunMountSerializer(many=True, read_only=True)
     group = serializers.CharField()
     waiting = WaitingDetailSerializer(allow_null=True, help_text="Why it would not start at once.")
     offer = OfferSerializer(allow_null=True, help_text="A change with which it would.")
@@ -130,11 +138,11 @@ class LaunchRequest:
             blanked = without_secrets(text := body["job_file"], file, supplied_in(body))
             files = with_copies_blanked(project.organization_id, files, text, blanked)
         spec = file.spec.with_settings(body["settings"]).with_parameters(body["parameters"])
-        chosen = replace(file, spec=spec).with_credentials_moved()
+        chosen = replace(file, spec=with_mounts(spec, body["mounts"])).with_credentials_moved()
         # A version says truly whether it has code, and under which name it is kept.
-        kept = file.spec.with_settings(
-            {"name": file.spec.name or spec.name, "code": spec.code and file.spec.code}
-        )
+        coded = spec if spec.code_connection or file.spec.code_connection else file.spec
+        code = {"code": spec.code and coded.code, "code_connection": coded.code_connection}
+        kept = file.spec.with_settings({"name": file.spec.name or spec.name, **code})
         return cls(project, saved or Draft(kept, files), chosen, body.get("group"))
 
 

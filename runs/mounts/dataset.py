@@ -3,8 +3,8 @@
 from accounts.models import Project
 from jobstore.spec import Mount
 from runs.models import RunMount
-from runs.mounts.versions import check, order, source
-from storage.models import Dataset, DatasetVersion
+from runs.mounts.versions import check, order, page_of, references, source
+from storage.models import DatasetVersion
 from storage.versions import find_among
 
 __all__ = ["check", "choices", "find", "order", "source", "url"]
@@ -16,8 +16,9 @@ def find(project: Project, mount: Mount, record: RunMount) -> None:
 
 
 def choices(project: Project) -> list[str]:
-    return list(Dataset.objects.filter(project=project).order_by("name").values_list("name", flat=True))
+    versions = DatasetVersion.objects.filter(dataset__project=project).order_by("dataset__name", "-number")
+    return references(versions.values_list("dataset__name", "number"))
 
 
 def url(record: RunMount) -> str | None:
-    return record.dataset_version and record.dataset_version.get_absolute_url()
+    return page_of(record) if record.dataset_version_id else None

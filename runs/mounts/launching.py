@@ -73,8 +73,8 @@ def require_same_versions(run: Run) -> None:
 def _unfilled(slot: Mount) -> Refused:
     example = "s3://BUCKET/PREFIX,connection=NAME" if slot.wants == "s3" else f"{slot.wants}:NAME"
     return Refused.because(
-        f'The slot "{slot.slot}" at {slot.path} needs a {NOUNS[slot.wants]}. {slot.help}'.strip(),
-        cure=f"Choose one under Data, or add --mount {slot.path}={example}.",
+        f'Nothing fills the slot "{slot.slot}" at {slot.path}. {slot.help}'.strip(),
+        cure=f"Choose its {NOUNS[slot.wants]} in the form, or add --mount {slot.path}={example}.",
     )
 
 

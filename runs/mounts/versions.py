@@ -1,9 +1,12 @@
 """What datasets and models share as mounts: a sealed tree, staged under its digest."""
 
+from collections.abc import Iterable
+from itertools import groupby, islice
 from typing import Any
 
 from accounts.errors import Refused
 from accounts.models import Project
+from accounts.pages.scope import project_url
 from compute.backends.volumes import Staged
 from compute.caches import cache_of
 from compute.models import Cluster, ResourceGroup
@@ -11,11 +14,26 @@ from jobstore.spec import format_bytes
 from runs.models import RunMount
 from storage.models import Tree
 
+VERSIONS_OFFERED = 10
+
 
 def tree_of(record: RunMount) -> Tree:
     if (version := record.dataset_version or record.model_version) is None:
         raise Refused.because(f"The {record.kind} {record.reference} has been deleted since the launch.")
     return version.tree
+
+
+def references(versions: Iterable[tuple[str, int]]) -> list[str]:
+    """Each name, which means its latest version, and then its newest few if it has several."""
+    found = []
+    for name, group in groupby(versions, key=lambda version: version[0]):
+        numbered = [f"{name}@{number}" for _, number in islice(group, VERSIONS_OFFERED)]
+        found += [name, *numbered] if len(numbered) > 1 else [name]
+    return found
+
+
+def page_of(record: RunMount) -> str:
+    return project_url(record.kind, record.run.project, record.name, record.version)
 
 
 def check(project: Project, record: RunMount, group: ResourceGroup) -> None:

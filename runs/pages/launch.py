@@ -23,7 +23,8 @@ from jobstore.pages.job import version_asked
 from jobstore.spec import JobSpec, read_job_file
 from runs.launch import Idempotency, launch
 from runs.pages.launch_fields import INSTANCE_TYPE
-from runs.pages.launch_forms import FieldsForm, LaunchForm, YamlForm
+from runs.pages.launch_forms import Choices, FieldsForm, LaunchForm, YamlForm
+from runs.pages.launch_mounts import sources_of
 from runs.pages.wording import blockers_for, hourly
 from runs.preview import Preview, preview_launch, usable_groups
 
@@ -69,19 +70,19 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
     """
     user, sent = user_of(request), request.POST.dict()
     require_role(user, project, Role.MEMBER)
-    groups = usable_groups(project)
+    choices = Choices(usable_groups(project), sources_of(project))
     intent = (
         sent.get("intent", "offer" if "offer" in sent else "launch") if request.method == "POST" else "open"
     )
-    form = _form_of(subject.spec, groups, sent)
+    form = _form_of(subject.spec, choices, sent)
     spec, preview, status = form.read(), None, 400
 
     if spec and not form.problems and intent in ("form", "yaml") and intent != form.view:
-        form = (YamlForm if intent == "yaml" else FieldsForm)(spec, groups, {"group": form.texts["group"]})
+        form = (YamlForm if intent == "yaml" else FieldsForm)(spec, choices, {"group": form.texts["group"]})
         spec = form.read()
     try:
         if spec and not form.problems and intent == "offer":
-            form = _with_offer(form, spec, groups, sent.get("offer", ""))
+            form = _with_offer(form, spec, choices, sent.get("offer", ""))
             spec = form.read()
         present = set(project.secrets.values_list("name", flat=True))
         form.ask_for_secrets((name for name in (spec.secrets if spec else ()) if name not in present), sent)
@@ -103,7 +104,7 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
         form.show(refused.problems)
         status = refused.status
 
-    group = preview.group if preview else _likely_group(form, groups)
+    group = preview.group if preview else _likely_group(form, choices.groups)
     if isinstance(form, FieldsForm):
         form.list_instance_types(group)
     context = {
@@ -124,15 +125,15 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
     return render(request, page, context, status=status if intent == "launch" else 200)
 
 
-def _form_of(own: JobSpec, groups: list[ResourceGroup], sent: dict[str, str]) -> LaunchForm:
+def _form_of(own: JobSpec, choices: Choices, sent: dict[str, str]) -> LaunchForm:
     if "job_file" in sent:
-        return YamlForm(own, groups, sent)
+        return YamlForm(own, choices, sent)
     # After a visit to the YAML view, the fields stand on what was written there.
     base = read_job_file(sent["base"]).spec if sent.get("base") else own
-    return FieldsForm(base, groups, sent)
+    return FieldsForm(base, choices, sent)
 
 
-def _with_offer(form: LaunchForm, spec: JobSpec, groups: list[ResourceGroup], sent: str) -> LaunchForm:
+def _with_offer(form: LaunchForm, spec: JobSpec, choices: Choices, sent: str) -> LaunchForm:
     """The offer that the user saw, though there may be another by now."""
     try:
         offer = json.loads(sent)
@@ -141,8 +142,8 @@ def _with_offer(form: LaunchForm, spec: JobSpec, groups: list[ResourceGroup], se
         raise Refused.because("The offer could not be read.", cure="Reload the page.") from None
     if isinstance(form, YamlForm):
         # The file is written afresh, without its comments, only if it changes.
-        return YamlForm(spec.with_settings(settings), groups, kept if settings else form.texts | kept)
-    return FieldsForm(spec.with_settings(settings), groups, kept)
+        return YamlForm(spec.with_settings(settings), choices, kept if settings else form.texts | kept)
+    return FieldsForm(spec.with_settings(settings), choices, kept)
 
 
 def _likely_group(form: LaunchForm, groups: list[ResourceGroup]) -> ResourceGroup | None:

@@ -17,7 +17,7 @@ Fields = dict[str, forms.Field]
 INSTANCE_TYPE = "resources.instance_type"
 
 # A number input would round, or send nothing for what it cannot read, so every input is for text.
-_VERBATIM = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false"}
+VERBATIM = {"autocomplete": "off", "autocapitalize": "off", "spellcheck": "false"}
 _LONG_TEXT = 24
 
 
@@ -56,9 +56,9 @@ def parameter_field(name: str, parameter: Parameter) -> forms.Field:
     elif parameter.type == "bool":
         widget, text = Switch(), text or "false"
     elif parameter.type == "json" or re.search("[\r\n]", text):
-        widget = forms.Textarea({"rows": 3, "class": "wide", **_VERBATIM})
+        widget = forms.Textarea({"rows": 3, "class": "wide", **VERBATIM})
     else:
-        widget = forms.TextInput({"class": "wide" if len(text) > _LONG_TEXT else False, **_VERBATIM})
+        widget = forms.TextInput({"class": "wide" if len(text) > _LONG_TEXT else False, **VERBATIM})
     return _field(name, text, widget, "\n".join(filter(None, (parameter.help, limits))))
 
 
@@ -101,6 +101,7 @@ def resource_fields(spec: JobSpec) -> Fields:
 
 def policy_fields(spec: JobSpec) -> Fields:
     priorities = forms.Select(choices=[(word, word.capitalize()) for word in get_args(Priority)])
+    idle = _text(spec.to_data().get("idle_limit"), "Idle limit", "None", "Unused for this long, it stops")
     return {
         "name": _text(spec.name, "Run name", "The job's name", "A number is added to it"),
         "time_limit": _text(spec.to_data().get("time_limit"), "Time limit", "None", "Such as 20m or 10h"),
@@ -108,6 +109,7 @@ def policy_fields(spec: JobSpec) -> Fields:
         "stall_limit": _text(
             spec.to_data().get("stall_limit"), "Stall limit", "None", "Silence this long is a failure"
         ),
+        **({"idle_limit": idle} if spec.ports or spec.idle_limit else {}),
         "after": _text(", ".join(spec.after), "After", "None", "Numbers of runs that must succeed first"),
         "priority": _field("Priority", spec.priority, priorities, "Its place in the queue"),
         "preemptible": _field(
@@ -123,11 +125,11 @@ def policy_fields(spec: JobSpec) -> Fields:
 
 
 def job_file_field(spec: JobSpec) -> forms.Field:
-    return _field("job.yaml", spec.to_yaml(), forms.Textarea({"rows": 24, "wrap": "off", **_VERBATIM}))
+    return _field("job.yaml", spec.to_yaml(), forms.Textarea({"rows": 24, "wrap": "off", **VERBATIM}))
 
 
 def _text(value: object, label: str, if_blank: str, help_text: str) -> forms.Field:
-    widget = forms.TextInput({"placeholder": if_blank, **_VERBATIM})
+    widget = forms.TextInput({"placeholder": if_blank, **VERBATIM})
     return _field(label, "" if value is None else str(value), widget, help_text)
 
 

@@ -1,7 +1,7 @@
 """The two views of a launch's values: a field for each, or one job file."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from django import forms
 
@@ -9,6 +9,7 @@ from accounts.errors import Problem, Refused
 from compute.models import ResourceGroup
 from jobstore.spec import JobFile, JobSpec, read_job_file
 from jobstore.spec.faults import Fault, dotted
+from jobstore.spec.mount_choices import by_path, with_mounts
 from jobstore.spec.yaml_reader import read_document
 from runs.pages.launch_fields import (
     INSTANCE_TYPE,
@@ -22,8 +23,17 @@ from runs.pages.launch_fields import (
     resource_fields,
     with_plain_line_ends,
 )
+from runs.pages.launch_mounts import ADDED, Sources, added_path, mount_choices, mount_fields
 
 FILENAME = "job.yaml"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the project has to choose from."""
+
+    groups: list[ResourceGroup]
+    sources: Sources
 
 
 class LaunchForm(forms.Form):
@@ -83,7 +93,7 @@ class LaunchForm(forms.Form):
 class FieldsForm(LaunchForm):
     view = "form"
 
-    def __init__(self, base: JobSpec, groups: list[ResourceGroup], sent: Mapping[str, str]) -> None:
+    def __init__(self, base: JobSpec, choices: Choices, sent: Mapping[str, str]) -> None:
         """`base` gives the initial texts, and whatever has no field."""
         self.base = base
         self.parameter_names = {f"parameters.{name}": name for name in base.parameters}
@@ -92,11 +102,13 @@ class FieldsForm(LaunchForm):
                 key: parameter_field(name, base.parameters[name])
                 for key, name in self.parameter_names.items()
             },
+            "data": mount_fields(base, choices.sources),
             "resources": resource_fields(base),
             "policy": policy_fields(base),
         }
         fields = {key: field for section in self.sections.values() for key, field in section.items()}
-        super().__init__(fields | {INSTANCE_TYPE: instance_type_field(base)}, groups, sent)
+        super().__init__(fields | {INSTANCE_TYPE: instance_type_field(base)}, choices.groups, sent)
+        self.mount_paths: list[str] = []  # of the spec that was read
         self.resources_error = ""
 
     @property
@@ -123,6 +135,8 @@ class FieldsForm(LaunchForm):
         except Refused as refused:
             self.show(refused.problems)
         try:
+            spec = with_mounts(spec, mount_choices(self.base, self.texts))
+            self.mount_paths = [mount.path for mount in spec.mounts]
             return spec.with_settings(settings)
         except Refused as refused:
             self.show(refused.problems)
@@ -138,8 +152,9 @@ class FieldsForm(LaunchForm):
 
     def show(self, problems: Iterable[Problem]) -> None:
         keys = {dotted(("parameters", name)): key for key, name in self.parameter_names.items()}
-        for problem in problems:
-            key, advice = keys.get(problem.field, problem.field), _advice(problem)
+        keys[f"mounts.{added_path(self.texts)}"] = ADDED
+        for problem in (by_path(each, self.mount_paths) for each in problems):
+            key, advice = keys.get(problem.field or "", problem.field), _advice(problem)
             if key in self.fields:
                 self.add_error(key, advice)
                 advice = advice if key == "group" else f"{self.fields[key].label}: {advice}"
@@ -153,8 +168,8 @@ class FieldsForm(LaunchForm):
 class YamlForm(LaunchForm):
     view = "yaml"
 
-    def __init__(self, initial: JobSpec, groups: list[ResourceGroup], sent: Mapping[str, str]) -> None:
-        super().__init__({"job_file": job_file_field(initial)}, groups, sent)
+    def __init__(self, initial: JobSpec, choices: Choices, sent: Mapping[str, str]) -> None:
+        super().__init__({"job_file": job_file_field(initial)}, choices.groups, sent)
 
     def read(self) -> JobSpec | None:
         try:
@@ -181,7 +196,9 @@ class YamlForm(LaunchForm):
         """What is found after the file was read names a key, but no line."""
         if problem.file or not problem.field:
             return problem
-        fault = Fault(problem.message, problem.cure, tuple(problem.field.split(".", 1)))
+        key, *inner = problem.field.split(".", 1)
+        within = [int(inner[0].partition(".")[0])] if key == "mounts" and inner else inner
+        fault = Fault(problem.message, problem.cure, (key, *within))
         return read_document(self.texts["job_file"], FILENAME).locate([fault])[0]
 
 

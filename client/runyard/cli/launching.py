@@ -9,6 +9,7 @@ from runyard.cli.api import Api, Json
 from runyard.cli.convert import convert
 from runyard.cli.errors import Failure, Unreachable
 from runyard.cli.logs import LogChoice, follow_log
+from runyard.cli.mounts import read_mounts
 from runyard.cli.plan import Plan, print_plan
 from runyard.cli.prompts import ask as ask_user
 from runyard.cli.scan import scan_code
@@ -25,10 +26,16 @@ _MAYBE_LAUNCHED = "The server may have made the run. Look before you launch agai
 
 
 def prepare(
-    api: Api, target: str, group: str | None, parameters: list[str], settings: list[str], given: Json
+    api: Api,
+    target: str,
+    group: str | None,
+    parameters: list[str],
+    settings: list[str],
+    given: Json,
+    mounts: list[str] | None = None,
 ) -> Plan:
     body: Json = {"project": api.project, "group": group, "parameters": read_pairs("-p", parameters)}
-    body |= {"settings": read_settings(settings), **given}
+    body |= {"settings": read_settings(settings), **read_mounts(mounts), **given}
     if target.startswith("job:"):
         if not (saved := _SAVED_JOB.fullmatch(target)):
             raise Failure("Name a job after job:. To see them, run: runyard jobs list")

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from runyard.cli.api import Json
+from runyard.cli.mounts import mount_lines
 from runyard.cli.settings import offer_flags
 from runyard.cli.snapshot import Snapshot
 from runyard.cli.terminal import Cell, print_fields
@@ -39,6 +40,7 @@ def print_plan(plan: Plan) -> None:
         ("Environment", [preview["environment"] or preview["spec"]["image"]]),
         ("Resources", [_role_line(name, role) for name, role in preview["roles"].items()]),
         ("Parameters", [*parameter_lines(preview["parameters"])]),
+        ("Mounts", [*mount_lines(preview)]),
         ("Group", [preview["group"]]),
         ("Price", _price_lines(preview)),
         ("Starts", [start]),
@@ -67,6 +69,10 @@ def _offer_lines(preview: Json) -> list[Cell]:
 
 
 def _code_fields(plan: Plan) -> list[tuple[str, list[Cell]]]:
+    if connection := plan.preview["spec"].get("code_connection"):
+        return [
+            ("Code", [f"Fetched by each replica from {plan.preview['spec']['code']}, through {connection}"])
+        ]
     if not (snapshot := plan.snapshot):
         if saved := plan.body.get("job_name"):
             return [("Code", [f"From My Jobs, {saved}, version {plan.preview['version']}"])]

@@ -85,9 +85,13 @@ def _agent() -> Object:
     return _object("ConfigMap", name, immutable=True, binaryData={"agent.pyz": _encoded(bundle)})
 
 
+def namespace_object(handle: Handle) -> Object:
+    labels = {ORGANIZATION_LABEL: handle.organization_id, "pod-security.kubernetes.io/enforce": "baseline"}
+    return _object("Namespace", namespace_of(handle), metadata={"labels": labels})
+
+
 def organization_objects(handle: Handle) -> list[Object]:
     """Shared by the organization's runs, and never removed."""
-    labels = {ORGANIZATION_LABEL: handle.organization_id, "pod-security.kubernetes.io/enforce": "baseline"}
     outside = [{"ipBlock": {"cidr": cidr, "except": [barred]}} for cidr, barred in _METADATA_SERVICES.items()]
     policy = {
         "podSelector": {},
@@ -100,7 +104,7 @@ def organization_objects(handle: Handle) -> list[Object]:
         ],
     }
     return [
-        _object("Namespace", namespace_of(handle), metadata={"labels": labels}),
+        namespace_object(handle),
         _object("NetworkPolicy", "runyard", "networking.k8s.io/v1", spec=policy),
         _agent(),
     ]
