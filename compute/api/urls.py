@@ -9,6 +9,7 @@ from compute.api import (
     nodes,
     project_environments,
     quotas,
+    registered_storage,
     registries,
     usage,
 )
@@ -54,6 +55,7 @@ urlpatterns = [
         project_environments.ProjectEnvironmentDetail.as_view(),
         name="api-project-environment",
     ),
+    *registered_storage.urlpatterns,
     path("registries", registries.Registries.as_view(), name="api-registries"),
     path("registries/<str:registry>", registries.RegistryDetail.as_view(), name="api-registry"),
     path("usage", usage.Usage.as_view(), name="api-usage"),

@@ -9,6 +9,7 @@ from compute.pages import (
     prices,
     project_environments,
     quotas,
+    registered_storage,
     registries,
     selectors,
     usage,
@@ -48,4 +49,7 @@ settings = [
     path("usage", usage.usage_page, name="usage"),
 ]
 
-urlpatterns = [path("p/<str:organization>/<str:project>/settings/", include(settings))]
+urlpatterns = [
+    path("p/<str:organization>/<str:project>/settings/", include(settings)),
+    *registered_storage.urlpatterns,
+]

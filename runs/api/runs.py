@@ -108,6 +108,7 @@ class LaunchPreview(ApiView):
                 "environment": asked.spec.environment_name,
                 "roles": preview.quote.spec.resolved_roles(),
                 "parameters": asked.spec.parameter_values(),
+                "mounts": preview.mounts,
                 "group": preview.group.name,
                 "waiting": preview.waiting,
                 "offer": preview.offer,

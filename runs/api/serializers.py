@@ -11,6 +11,7 @@ from rest_framework import serializers
 
 from compute.usage import cost_of, rounded
 from runs.api.holders import START_HELP, OwnerSerializer
+from runs.api.mounts import RunMountSerializer
 from runs.api.ports import PortSerializer
 from runs.comparing.table import NEWEST_FIRST, OWN_FIELDS
 from runs.diagnosis.diagnose import diagnose
@@ -167,13 +168,22 @@ class AttemptSerializer(serializers.ModelSerializer):
 
 class RunDetailSerializer(RunSerializer):
     spec = serializers.SerializerMethodField(help_text="As in job.yaml, with the values chosen at launch.")
+    mounts = RunMountSerializer(many=True, read_only=True)
     attempts = serializers.SerializerMethodField()
     ports = serializers.SerializerMethodField()
     cost = serializers.SerializerMethodField(help_text="So far. Null in a reserved group.")
     logged_parameters = serializers.SerializerMethodField(help_text="By its code, through MLflow's calls.")
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "logged_parameters", "cost", "spec", "ports", "attempts"]
+        fields = [
+            *RunSerializer.Meta.fields,
+            "logged_parameters",
+            "cost",
+            "spec",
+            "mounts",
+            "ports",
+            "attempts",
+        ]
 
     def get_logged_parameters(self, run: Run) -> dict[str, str]:
         return dict(run.parameter_rows.filter(is_logged=True).order_by("name").values_list("name", "text"))

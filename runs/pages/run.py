@@ -18,6 +18,7 @@ from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
 from runs.lookups import find_run
 from runs.models import Packages, Replica, Run
+from runs.mounts.showing import mounts_with_pages
 from runs.pages.run_frame import TABS, in_units, is_refresh, render_tab
 from runs.pages.run_outputs import file_context, folder_context
 
@@ -59,6 +60,7 @@ def configuration(request: HttpRequest, id: str) -> HttpResponse:
             ],
             "images": sorted({replica.image_id for replica in replicas} - {""}),
             "packages": listed.values_list("lines", flat=True).last(),
+            "mounts": mounts_with_pages(run) if run.spec.mounts else (),
             "variables": list(run.spec.env.items()),
             "spec_yaml": (spec_yaml := run.spec.to_yaml()),
             "spec_html": highlighted(spec_yaml, "job.yaml"),

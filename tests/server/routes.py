@@ -83,6 +83,7 @@ ROUTES = {
     **routes_ports.ROUTES,
     **routes_library.ROUTES,
     **routes_mounts.ROUTES,
+    **routes_mounts.STORAGE_ROUTES,
     # Storage
     "api-uploads": {"POST": (MEMBER, {"files": []})},
     "api-upload": {"PUT": (MEMBER, CONTENT)},

@@ -20,6 +20,7 @@ def main() -> None:
             log_commands,
             notification_commands,
             port_commands,
+            volume_commands,
         )
         from runyard.cli.app import run
 

@@ -124,6 +124,10 @@ def launch(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Set a key of job.yaml, such as resources.gpus=4."),
     ] = None,
+    mounts: Annotated[
+        list[str] | None,
+        Option("--mount", metavar="PATH=KIND:NAME", help="Such as /data=dataset:fashion; may be repeated."),
+    ] = None,
     command: Command = None,
     variables: Variables = None,
     choice: Choice = None,
@@ -139,7 +143,7 @@ def launch(
 
     api = connect(project)
     given = supplied(command, variables, choice)
-    plan = launching.prepare(api, target, group, parameters or [], settings or [], given)
+    plan = launching.prepare(api, target, group, parameters or [], settings or [], given, mounts)
     if dry_run:
         launching.rehearse(plan, as_json=as_json)
         return

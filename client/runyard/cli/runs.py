@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from runyard.cli.api import Api, Json
 from runyard.cli.diagnosis import diagnosis_fields
 from runyard.cli.errors import Failure
+from runyard.cli.mounts import mount_lines
 from runyard.cli.terminal import Cell, note, print_fields, print_json, print_table, say
 from runyard.cli.wording import (
     blocker_lines,
@@ -95,6 +96,7 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
         ("Time", [_time_taken(run)] if run["started_at"] else []),
         ("Cost", [] if run["cost"] is None else [_cost(run)]),
         ("Parameters", parameter_lines(run["parameters"])),
+        ("Mounts", mount_lines(run)),
         ("Logged", parameter_lines(run["logged_parameters"])),
         *(
             (f"Attempt {attempt['number']}", [_replica_line(replica) for replica in attempt["replicas"]])
