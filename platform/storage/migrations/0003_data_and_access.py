@@ -180,6 +180,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("reached", models.CharField(default="", max_length=64)),
+                ("seconds", models.FloatField(default=0)),
                 ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("lease", models.UUIDField(null=True)),
                 ("is_asked_for", models.BooleanField(default=False)),
