@@ -38,6 +38,9 @@ class FileStore(Protocol):
     def read_many(self, keys: Iterable[tuple[str, int]]) -> Iterator[bytes]:
         """The bytes of each key, given with its size, one after another."""
 
+    def delete(self, key: str) -> None:
+        """Succeeds if it is already gone."""
+
 
 class FolderStore:
     def __init__(self, root: Path) -> None:
@@ -92,6 +95,10 @@ class FolderStore:
     def read_many(self, keys: Iterable[tuple[str, int]]) -> Iterator[bytes]:
         for key, _ in keys:
             yield from self.read(key)
+
+    def delete(self, key: str) -> None:
+        with plain_disk_failures():
+            (self.root / key).unlink(missing_ok=True)
 
 
 def _sync(paths: list[str]) -> None:
