@@ -10,13 +10,19 @@ from django.utils import timezone
 
 from accounts.errors import Refused, TooLarge
 from runs.lifecycle.workloads import slots_of
-from runs.models import OutputFile, Replica, Run
+from runs.models import Event, OutputFile, Replica, Run
 from storage.blobs import require_blobs
 from storage.manifest import FileEntry, check_paths
+from storage.quotas import is_over_quota
+from storage.trees import BATCH_FILES, batches
 
 MAX_OUTPUT_FILES = 200_000
 FOLDERS = ("output/", "model/", "samples/")
 ARTIFACTS = "artifacts/"  # what MLflow clients log, of all replicas together
+OVER_QUOTA = (
+    "The organization is over its storage quota. This run's outputs are still stored, "
+    "but uploads and new launches are refused until there is room."
+)
 
 
 def outputs_under(run: Run, folder: str) -> QuerySet[OutputFile]:
@@ -36,8 +42,15 @@ def record_outputs(replica: Replica, files: list[FileEntry], removed: list[str])
     if strays := [file.path for file in files if not file.path.startswith(FOLDERS)]:
         raise Refused.because(f"{strays[0]} is in none of {', '.join(FOLDERS)}.", field="files")
     require_blobs(run.project.organization_id, files)
-    prefix = replica_prefix(run, replica.name)
-    run.outputs.filter(path__in=[prefix + path for path in removed]).delete()
+    replace_outputs(run, replica.name, files, removed)
+    _require_few_enough(run)
+    _warn_if_over_quota(replica)
+
+
+def replace_outputs(run: Run, replica_name: str, files: list[FileEntry], removed: list[str]) -> None:
+    prefix = replica_prefix(run, replica_name)
+    for some in batches(removed):
+        run.outputs.filter(path__in=[prefix + path for path in some]).delete()
     _record(run, prefix, files)
 
 
@@ -49,6 +62,7 @@ def record_artifact(run: Run, file: FileEntry) -> None:
     if run.outputs.filter(path__in=folders).exists() or outputs_under(run, f"{file.path}/").exists():
         raise Refused.because(f"{file.path} would make one name both a file and a folder.")
     _record(run, "", [file])
+    _require_few_enough(run)
 
 
 def _record(run: Run, prefix: str, files: list[FileEntry]) -> None:
@@ -65,12 +79,23 @@ def _record(run: Run, prefix: str, files: list[FileEntry]) -> None:
             )
             for file in files
         ],
+        batch_size=BATCH_FILES,
         update_conflicts=True,
         unique_fields=["run", "path"],
         update_fields=["sha256", "size", "executable", "updated_at"],
     )
+
+
+def _require_few_enough(run: Run) -> None:
     if run.outputs.count() > MAX_OUTPUT_FILES:
         raise TooLarge.because(f"A run may leave at most {MAX_OUTPUT_FILES:,} files.", field="files")
+
+
+def _warn_if_over_quota(replica: Replica) -> None:
+    """Refusing a running job's files would lose its training, so they are taken, and its owner is told."""
+    run, warning = replica.attempt.run, {"kind": Event.Kind.WARNING, "message": OVER_QUOTA}
+    if is_over_quota(run.project.organization_id) and not run.events.filter(**warning).exists():
+        run.events.create(attempt=replica.attempt.number, **warning)
 
 
 def outputs_to_restore(replica: Replica) -> list[FileEntry]:

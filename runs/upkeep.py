@@ -14,6 +14,7 @@ from jobstore.spec import spec_from_data
 from runs.lifecycle.states import locked_run
 from runs.models import DeletedNumber, Run
 from runs.prerequisites import runs_waiting_for
+from storage.surveys import ask_for_survey
 
 
 @transaction.atomic
@@ -52,6 +53,7 @@ def delete_run(run: Run, *, actor: User) -> None:
     highest.number = max(highest.number, run.number)
     highest.save()
     run.delete()
+    ask_for_survey(run.project.organization_id)
 
 
 def may_delete(run: Run, user: User) -> bool:

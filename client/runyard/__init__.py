@@ -12,6 +12,9 @@ _HOMES = {
     "progress": "pace",
     "track": "external",
     "should_stop": "stopping",
+    "checkpoint": "checkpoints",
+    "commit_checkpoint": "checkpoints",
+    "last_checkpoint": "checkpoints",
 }
 
 __all__ = ["log", "params"]

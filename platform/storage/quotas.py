@@ -47,8 +47,13 @@ def require_room(organization_id: str, more_bytes: int = 0) -> None:
         raise OverQuota.because(
             f"The organization stores {in_words(used)} of its quota of {in_words(quota)}{further}.",
             cure="Delete runs, datasets, models or workspaces, or ask an instance admin for a larger quota. "
-            "Settings, Storage shows what takes the room.",
+            "Settings, Storage use shows what takes the room.",
         )
+
+
+def is_over_quota(organization_id: str) -> bool:
+    quota = quota_of(organization_id)
+    return quota is not None and used_bytes(organization_id) > quota
 
 
 def quota_of(organization_id: str) -> int | None:

@@ -3,12 +3,17 @@
 import hashlib
 import json
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+from django.db.models import Exists, ForeignObjectRel, OuterRef, Q
 
 from accounts.errors import TooLarge
 from storage.blobs import missing_blobs, require_blobs, store_blob
 from storage.manifest import FileEntry, check_paths
 from storage.models import Snapshot
+from storage.references import Finder
 
 MAX_FILES = 20_000
 MAX_BYTES = 2 * 2**30
@@ -35,9 +40,34 @@ def save_snapshot(organization_id: str, files: list[FileEntry]) -> Snapshot:
     require_blobs(organization_id, files)
     manifest = [asdict(file) for file in sorted(files)]
     digest = hashlib.sha256(json.dumps(manifest).encode()).hexdigest()
+    marked = Snapshot.objects.filter(organization_id=organization_id, digest=digest).exclude(
+        unreferenced_at=None
+    )
+    if marked.exists():
+        marked.update(unreferenced_at=None)
     return Snapshot.objects.get_or_create(
         organization_id=organization_id, digest=digest, defaults={"manifest": manifest}
     )[0]
+
+
+def is_owned() -> Q:
+    """By a row of any model, in any organization: a template's code runs for others too."""
+    owned = Q(pk__in=[])
+    for relation in Snapshot._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel):
+            owners: Any = relation.related_model
+            owned |= Exists(owners._base_manager.filter(**{relation.field.name: OuterRef("pk")}))
+    return owned
+
+
+def code_finder(organization_id: str) -> Finder:
+    @cache
+    def in_code() -> set[str]:
+        snapshots = Snapshot.objects.filter(is_owned(), organization_id=organization_id)
+        manifests = snapshots.values_list("manifest", flat=True).iterator(chunk_size=20)
+        return {entry["sha256"] for manifest in manifests for entry in manifest}
+
+    return lambda hashes: in_code().intersection(hashes)
 
 
 def store_files(organization_id: str, root: Path, paths: list[Path]) -> list[FileEntry]:

@@ -1,4 +1,4 @@
-"""Background work on uploads. The database holds what is due, so a task may be dropped or doubled."""
+"""Background work on files. The database holds what is due, so a task may be dropped or doubled."""
 
 import hashlib
 import logging
@@ -16,6 +16,7 @@ from django.utils import timezone
 from storage.errors import StoreUnavailable, UploadGone
 from storage.models import Blob, Upload, UploadState
 from storage.stores import s3_store, uses_s3
+from storage.surveys import take_turn
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,11 @@ def discard(uploads: QuerySet[Upload]) -> bool:
     return uploads.exists() and bool(
         uploads.update(state=UploadState.DISCARDED, lease=None, due_at=timezone.now())
     )
+
+
+@shared_task
+def survey(organization_id: str) -> None:
+    take_turn(organization_id)
 
 
 @shared_task

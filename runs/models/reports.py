@@ -1,6 +1,7 @@
-"""What a run's agents report: counters, packages and outputs."""
+"""What a run's agents report: counters, packages, outputs and commits."""
 
 from django.db import models
+from django.utils import timezone
 
 from runs.models.lifecycle import Attempt, Run
 from storage.manifest import FileEntry
@@ -35,6 +36,50 @@ class OutputFile(models.Model):
     class Meta:
         ordering = ["path"]
         constraints = [models.UniqueConstraint(fields=["run", "path"], name="output_path")]
+        indexes = [models.Index(fields=["sha256"], name="output_hash")]
+
+    @property
+    def entry(self) -> FileEntry:
+        return FileEntry(self.path, self.sha256, self.size, self.executable)
+
+
+class Commit(models.Model):
+    """One replica's part of a checkpoint. It is announced first, and its files follow."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="commits", db_index=False)
+    attempt = models.PositiveSmallIntegerField()
+    rank = models.PositiveSmallIntegerField()
+    ordinal = models.BigIntegerField()  # among its replica's commits
+    name = models.CharField(max_length=1024)  # its path in the output folder
+    count = models.BigIntegerField()  # among its replica's commits of this name
+    how = models.CharField(max_length=10)  # see runyard.checkpoints
+    is_folder = models.BooleanField()
+    size = models.BigIntegerField()
+    is_stored = models.BooleanField(default=False)
+    is_latest = models.BooleanField(default=False)  # a part of the last whole checkpoint
+    was_whole = models.BooleanField(default=False)  # it has been that
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "attempt", "rank", "ordinal"], name="commit_ordinal")
+        ]
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.attempt, self.ordinal
+
+
+class CommitFile(models.Model):
+    commit = models.ForeignKey(Commit, models.CASCADE, related_name="files", db_index=False)
+    path = models.CharField(max_length=1024)  # output/…
+    sha256 = models.CharField(max_length=64)
+    size = models.BigIntegerField()
+    executable = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["commit", "path"], name="commit_file_path")]
+        indexes = [models.Index(fields=["sha256"], name="commit_file_hash")]
 
     @property
     def entry(self) -> FileEntry:

@@ -16,6 +16,32 @@ class Unreadable(Exception):
     """A file vanished, shrank or may not be read."""
 
 
+class HeldFile(str):
+    """A path, and the file that was there: if it is kept open, it can be read after it is deleted."""
+
+    status: os.stat_result
+    descriptor: int | None = None
+
+    @classmethod
+    def of(cls, path: str, status: os.stat_result, *, keep_open: bool) -> HeldFile:
+        held = cls(path)
+        held.status = status
+        if keep_open:
+            with opened(path) as descriptor:
+                held.descriptor = os.dup(descriptor)
+        return held
+
+    def is_unchanged(self) -> bool:
+        with opened(self) as descriptor:
+            now, then = os.fstat(descriptor), self.status
+        return (now.st_ino, now.st_size, now.st_mtime_ns) == (then.st_ino, then.st_size, then.st_mtime_ns)
+
+    def close(self) -> None:
+        if self.descriptor is not None:
+            os.close(self.descriptor)
+            self.descriptor = None
+
+
 def signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode
 
@@ -58,6 +84,9 @@ def walk(
 
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[int]:
+    if isinstance(path, HeldFile) and path.descriptor is not None:
+        yield path.descriptor
+        return
     try:
         # It may have become a link or a named pipe since it was listed.
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

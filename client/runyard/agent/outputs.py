@@ -21,7 +21,7 @@ STREAM_AGE = 30.0  # A new file that stays open for so many seconds is taken for
 CLOCK_TICK_NS = 50_000_000  # Two writes as close as this may leave the same timestamps.
 
 
-class _File:
+class File:
     def __init__(self, name: str, path: str, status: os.stat_result) -> None:
         self.name = name
         self.path = path
@@ -32,6 +32,9 @@ class _File:
         self.sha256 = ""
         self.ends = 0
         self.is_unfinished = False  # Taken for a log, though it may be a checkpoint that is slow to write.
+
+    def entry(self) -> dict[str, object]:
+        return {"path": self.name, "sha256": self.sha256, "size": self.size, "executable": self.executable}
 
     def is_unchanged(self) -> bool:
         try:
@@ -61,7 +64,8 @@ class Mirror:
         self._unfinished: set[str] = set()
         self._postponed: dict[str, str] = {}  # Why each file of this pass was left for the next.
         self._pacing = Pacing()
-        self._done = threading.Event()
+        self._is_done = False
+        self._woken = threading.Event()
         self._watcher: threading.Thread | None = None
 
     def watch(self) -> None:
@@ -69,7 +73,8 @@ class Mirror:
         self._watcher.start()
 
     def finish(self) -> None:
-        self._done.set()
+        self._is_done = True
+        self._woken.set()
         if self._watcher:
             self._watcher.join()
         for _ in range(FINAL_PASSES):
@@ -81,7 +86,11 @@ class Mirror:
 
     def _keep_syncing(self) -> None:
         rest = SCAN_INTERVAL
-        while not self._done.wait(rest):
+        while True:
+            self._woken.wait(rest)
+            self._woken.clear()
+            if self._is_done:
+                return
             started = time.thread_time()
             self._sync(paced=True)
             rest = max(SCAN_INTERVAL, SCAN_REST_FACTOR * (time.thread_time() - started))
@@ -90,15 +99,15 @@ class Mirror:
         self._postponed = {}
         present: set[str] = set()
         unlisted: list[str] = []
-        resting: list[_File] = []
+        resting: list[File] = []
         checkpoints = self._pacing.checkpoints
 
-        def changed_files() -> Iterator[_File]:
+        def changed_files() -> Iterator[File]:
             for name, path, status in walk(self._folder, self._label, self._warn, unlisted):
                 present.add(name)
                 if self._settled.get(name) == signature(status):
                     continue
-                file, now = _File(name, path, status), time.monotonic()
+                file, now = File(name, path, status), time.monotonic()
                 if not paced:
                     yield file
                 elif self._pacing.has_merely_grown(name, path, file.size):
@@ -119,17 +128,15 @@ class Mirror:
         self._opened_at = {name: since for name, since in self._opened_at.items() if name in present}
         self._remove(gone)
 
-    def _store(self, changed: Iterator[_File]) -> None:
+    def _store(self, changed: Iterator[File]) -> None:
         while files := list(itertools.islice(changed, FILES_PER_CALL)):
             self._record(self._upload(self._hash_whole_files(files)))
 
-    def _was_finished(self, file: _File) -> bool:
+    def _was_finished(self, file: File) -> bool:
         return file.name in self._unfinished and file.path not in open_for_writing(self._folder)
 
-    def _hash_whole_files(self, files: list[_File]) -> list[_File]:
+    def _hash_whole_files(self, files: list[File]) -> list[File]:
         """Leave out those that are half written. The server checks that an upload still has this hash."""
-        import hashlib  # Not at the top, where it would delay the job's start.
-
         writers = open_for_writing(self._folder)
         hashed = []
         for file in files:
@@ -138,15 +145,12 @@ class Mirror:
             elif not self._is_stream(file, only_appended=writers[file.path]):
                 self._postponed[file.name] = "it was still being written"
                 continue
-            digest = hashlib.sha256()
             try:
-                for chunk in read_chunks(file.path, file.size):
-                    digest.update(chunk)
+                file.sha256 = self._hash(file)
                 file.ends = sample_ends(file.path, file.size)
             except Unreadable as error:
                 self._postponed[file.name] = str(error)
                 continue
-            file.sha256 = digest.hexdigest()
             file.is_unfinished = not writers.get(file.path, True)
             # It had this signature before the writers were listed, so if it still does, none was missed.
             if file.path in writers or file.is_unchanged():
@@ -155,7 +159,15 @@ class Mirror:
                 self._postponed[file.name] = "it kept changing"
         return hashed
 
-    def _is_stream(self, file: _File, *, only_appended: bool) -> bool:
+    def _hash(self, file: File) -> str:
+        import hashlib  # Not at the top, where it would delay the job's start.
+
+        digest = hashlib.sha256()
+        for chunk in read_chunks(file.path, file.size):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def _is_stream(self, file: File, *, only_appended: bool) -> bool:
         """Whether an open file is a log, whose beginning is of use, rather than half a checkpoint."""
         if only_appended:
             return True
@@ -163,7 +175,7 @@ class Mirror:
             self._opened_at.setdefault(file.name, time.monotonic())
         return file.name in self._opened_at and time.monotonic() - self._opened_at[file.name] >= STREAM_AGE
 
-    def _upload(self, files: list[_File]) -> list[_File]:
+    def _upload(self, files: list[File]) -> list[File]:
         """Return those whose bytes the server now has."""
         if not files:
             return []
@@ -180,7 +192,7 @@ class Mirror:
                 uploaded.append(file)
         return uploaded
 
-    def _put(self, file: _File, *, in_parts: bool) -> bool:
+    def _put(self, file: File, *, in_parts: bool) -> bool:
         try:
             if in_parts:
                 upload_in_parts(self._connection, file.path, file.sha256, file.size, self._warn)
@@ -199,15 +211,11 @@ class Mirror:
                 self._give_up(file, refusal)
         return False
 
-    def _record(self, files: list[_File]) -> None:
+    def _record(self, files: list[File]) -> None:
         if not files:
             return
-        entries = [
-            {"path": file.name, "sha256": file.sha256, "size": file.size, "executable": file.executable}
-            for file in files
-        ]
         try:
-            self._connection.post_json("outputs", {"files": entries, "removed": []})
+            self._tell({"files": [file.entry() for file in files], "removed": []})
         except Refused as refusal:
             for part in self._halve(files, refusal):
                 self._record(part)
@@ -222,18 +230,21 @@ class Mirror:
         for start in range(0, len(names), FILES_PER_CALL):
             removed = names[start : start + FILES_PER_CALL]
             try:
-                self._connection.post_json("outputs", {"files": [], "removed": removed})
+                self._tell({"files": [], "removed": removed})
             except Refused as refusal:
                 self._warn(f"Files that the job deleted are still listed: {refusal}")
             self._stored.difference_update(removed)
 
-    def _halve(self, files: list[_File], refusal: Refused) -> list[list[_File]]:
+    def _tell(self, changes: dict[str, object]) -> None:
+        self._connection.post_json("outputs", changes)
+
+    def _halve(self, files: list[File], refusal: Refused) -> list[list[File]]:
         """Narrow a refusal down, so that one bad file does not cost the others their place."""
         if len(files) == 1:
             self._give_up(files[0], refusal)
             return []
         return [files[: len(files) // 2], files[len(files) // 2 :]]
 
-    def _give_up(self, file: _File, refusal: Refused) -> None:
+    def _give_up(self, file: File, refusal: Refused) -> None:
         self._settled[file.name] = file.signature
         self._warn(f"{file.name} was not stored: {refusal}")

@@ -1,4 +1,4 @@
-"""When a file that has changed is worth storing again. Each copy is whole, and is kept for ever."""
+"""When a file that has changed is worth storing again. Each copy is whole, and is kept for a day."""
 
 from __future__ import annotations
 

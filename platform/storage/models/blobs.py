@@ -38,6 +38,7 @@ class Survey(models.Model):
 
     organization = models.OneToOneField(Organization, models.CASCADE, primary_key=True, related_name="+")
     reached = models.CharField(max_length=64, default="")
+    seconds = models.FloatField(default=0)  # of work in this round
     due_at = models.DateTimeField(default=timezone.now)  # while leased, the lease's end
     lease = models.UUIDField(null=True)
     is_asked_for = models.BooleanField(default=False)  # something was deleted since this round began

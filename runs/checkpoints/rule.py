@@ -1,0 +1,135 @@
+"""Which replicas' commits belong together, and when they are whole. It asks the database nothing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from runs.models.reports import Commit
+from runyard.checkpoints import ALONE, RENAMED, SHARDED
+
+NEVER_COMMIT = ("ps",)
+NEED_NOT_COMMIT = ("evaluator", "launcher", "head")  # waited for only once they have
+LEADERS = ("chief", "master")
+_NUMBER = re.compile(r"[0-9]+")
+_FIRST_SHARD = re.compile(r"(rank|shard|part|node|replica|worker)[-_]?0+(?![0-9])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    parts: tuple[Commit, ...]  # by rank
+    is_joint: bool  # every replica must commit it
+    awaited: tuple[int, ...]  # the ranks whose parts are not stored
+    is_doubtful: bool = False  # one replica's, which others may have been about to commit too
+
+    @property
+    def name(self) -> str:
+        return self.parts[0].name
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.awaited or self.is_doubtful)
+
+    @property
+    def committed_at(self) -> datetime:
+        return max(part.created_at for part in self.parts)
+
+
+def checkpoints_of(
+    commits: Iterable[Commit], roles: Sequence[str], drafts: Collection[tuple[int, str]] = ()
+) -> list[Checkpoint]:
+    """Oldest first. `roles` is by rank, and `drafts` are the ranks and names of unfinished `*.tmp`."""
+    counted = _counted(sorted(commits, key=lambda commit: (commit.place, commit.rank)), roles)
+    committers = {commit.rank for commit in counted}
+    training = [rank for rank, role in enumerate(roles) if role not in (*NEVER_COMMIT, *NEED_NOT_COMMIT)]
+    needed = committers.union(training)
+    leader = next((rank for rank in training if roles[rank] in LEADERS), min(needed, default=0))
+    by_how = {how: [each for each in counted if each.how == how] for how in (RENAMED, SHARDED, ALONE)}
+    renamed = by_how[RENAMED]
+
+    found = [_alone(commit) for commit in by_how[ALONE]] + _joint(by_how[SHARDED], needed)
+    if by_how[SHARDED] or _is_sharded(renamed, drafts):
+        found += _joint(renamed, needed)
+    elif renamed:
+        savers = {commit.rank for commit in renamed}
+        saver = leader if leader in savers else min(savers)
+        own = [commit for commit in renamed if commit.rank == saver]
+        is_doubtful = len(needed) > 1 and not _saves_alone(own, is_leader=saver == leader)
+        found += [_alone(commit, is_doubtful=is_doubtful) for commit in own]
+    # Each replica announces its commits in order, so this is the order of every replica's parts.
+    return sorted(found, key=lambda each: max(part.pk for part in each.parts))
+
+
+def last_whole(checkpoints: Sequence[Checkpoint]) -> Checkpoint | None:
+    return next((each for each in reversed(checkpoints) if each.is_whole), None)
+
+
+def shape_of(name: str) -> str:
+    """The same for `step-10.tmp`, `step-10.pt` and `step-20.pt`."""
+    folder, slash, last = _NUMBER.sub("#", name).rpartition("/")
+    return folder + slash + last.partition(".")[0]
+
+
+def is_later_in_series(path: str, name: str) -> bool:
+    """Whether `path` is, or is in, what is named like `name` with a higher number."""
+    sibling = "/".join(path.split("/")[: name.count("/") + 1])
+    return _NUMBER.split(sibling) == _NUMBER.split(name) and _numbers(sibling) > _numbers(name)
+
+
+def _numbers(name: str) -> list[int]:
+    return [int(digits) for digits in _NUMBER.findall(name)]
+
+
+def _counted(commits: list[Commit], roles: Sequence[str]) -> list[Commit]:
+    """In a job that commits by the SDK, whatever else it renames is an ordinary file."""
+    commits = [commit for commit in commits if roles[commit.rank] not in NEVER_COMMIT]
+    declared = {shape_of(commit.name) for commit in commits if commit.how != RENAMED}
+    return [commit for commit in commits if not declared or shape_of(commit.name) in declared]
+
+
+def _is_sharded(commits: list[Commit], drafts: Collection[tuple[int, str]]) -> bool:
+    ranks: dict[str, set[int]] = defaultdict(set)
+    for commit in commits:
+        ranks[shape_of(commit.name)].add(commit.rank)
+    for rank, name in drafts:
+        if (shape := shape_of(name)) in ranks:
+            ranks[shape].add(rank)
+    return any(len(sharing) > 1 for sharing in ranks.values())
+
+
+def _saves_alone(own: list[Commit], *, is_leader: bool) -> bool:
+    """A replica of a sharded job may be one checkpoint ahead, and may write a pointer to it. Not more."""
+    if len(own) >= 3 or any(commit.was_whole for commit in own):
+        return True
+    shards = [commit for commit in own if commit.is_folder or _FIRST_SHARD.search(commit.name)]
+    return is_leader and len(shards) != 1
+
+
+def _alone(commit: Commit, *, is_doubtful: bool = False) -> Checkpoint:
+    return Checkpoint((commit,), False, () if commit.is_stored else (commit.rank,), is_doubtful)
+
+
+def _joint(commits: list[Commit], needed: set[int]) -> list[Checkpoint]:
+    """Commits match by their name and its count, or by names that differ only in each replica's rank."""
+    committers: dict[str, set[int]] = defaultdict(set)
+    for commit in commits:
+        committers[commit.name].add(commit.rank)
+    groups: dict[tuple[int, str, int], list[Commit]] = defaultdict(list)
+    for commit in commits:
+        for key in (commit.name, *(_without_rank(commit) if len(committers[commit.name]) == 1 else ())):
+            groups[commit.attempt, key, commit.count].append(commit)
+    found, taken = [], set[tuple[int, int, int]]()
+    for group in sorted(groups.values(), key=len, reverse=True):
+        if taken.isdisjoint(members := {(commit.rank, *commit.place) for commit in group}):
+            taken |= members
+            awaited = needed - {commit.rank for commit in group if commit.is_stored}
+            parts = tuple(sorted(group, key=lambda commit: commit.rank))
+            found.append(Checkpoint(parts, True, tuple(sorted(awaited))))
+    return found
+
+
+def _without_rank(commit: Commit) -> list[str]:
+    name = commit.name
+    own = (number for number in _NUMBER.finditer(name) if int(number[0]) == commit.rank)
+    return [f"{name[: number.start()]}\0{name[number.end() :]}" for number in own]
