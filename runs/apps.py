@@ -8,8 +8,10 @@ class RunsConfig(AppConfig):
 
     def ready(self) -> None:
         from compute.backends.base import workload_changed
+        from runs.referrers import register_referrers
 
         workload_changed.connect(_wake_run)
+        register_referrers()
 
 
 def _wake_run(workload_id: str, **_: Any) -> None:

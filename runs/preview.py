@@ -27,6 +27,7 @@ from runs.prerequisites import find_prerequisites, why_waiting
 from runs.quotes import JOINING, Quote, Trial, quote
 from runs.s3.folders import unknown_connections
 from runs.waiting import Waiting
+from storage.quotas import require_room
 
 _SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/runyard)(/|$)|/(opt|tmp)$")
 
@@ -59,6 +60,7 @@ def preview_launch(
 ) -> Preview:
     """With no group named, takes one that can run it: reserved if any is, and then where it starts now."""
     require_role(actor, project, Role.MEMBER)
+    require_room(project.organization_id)
     unknown = [*unknown_destinations(project, spec.log_destinations), *unknown_connections(project, spec)]
     if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming), *unknown]:
         raise Refused(problems)

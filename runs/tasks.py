@@ -15,6 +15,7 @@ from runs.metrics.folding import fold_run
 from runs.models import Run, Tracking
 from runs.notifications import expiry, sender
 from runs.nudges import nudge
+from storage.surveys import sweep_surveys
 from storage.tasks import sweep_uploads
 from storage.tidying import tidy_uploads
 
@@ -78,6 +79,7 @@ def sweep() -> None:
     if expiry.is_due():
         nudge("expire_deliveries", "all")
     sweep_uploads()
+    sweep_surveys()
     tidy_uploads()
     real = Cluster.objects.exclude(kind=Cluster.Kind.SIMULATED)
     untidy = real.filter(Q(tidied_at=None) | Q(tidied_at__lte=now - TIDY_EVERY))

@@ -21,6 +21,7 @@ TRAINING_TEMPLATES = ASSETS / "training_templates"
 HOME = prepare_home(env.str("RUNYARD_HOME", "~/.runyard"))
 CACHE_DIR = Path(env.str("RUNYARD_CACHE_DIR", str(HOME / "cache"))).expanduser().resolve()
 STORAGE_URL = env.str("RUNYARD_STORAGE_URL", (HOME / "files").as_uri())
+COLLECT_AFTER_HOURS = env.float("RUNYARD_COLLECT_AFTER_HOURS", 24)
 STORAGE_PUBLIC_URL = env.str("RUNYARD_STORAGE_PUBLIC_URL", "").rstrip("/")
 STORAGE_FOLDER = Path(unquote(urlsplit(STORAGE_URL).path)) if STORAGE_URL.startswith("file:") else None
 # `up` fills this in from --host and --port when it is not set.

@@ -10,6 +10,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("jobstore.api.urls")),
     path("", include("runs.api.library_urls")),
     path("", include("runs.api.ports")),
+    path("", include("runs.api.keeping")),
     path("", include("runs.api.source_urls")),
 ]
 
@@ -24,6 +25,7 @@ urlpatterns = [
     path("", include("storage.pages.library_urls")),
     path("", include("runs.pages.library_urls")),
     path("", include("runs.pages.ports")),
+    path("", include("runs.pages.storage_usage")),
     path("", include("runs.pages.source_urls")),
 ]
 

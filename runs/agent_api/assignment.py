@@ -71,6 +71,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "stop_grace": spec.stop_grace,
         "catches_stalls": spec.stall_limit is not None,
         "has_code": bool(run.launched_version.snapshot.manifest),
+        "checkpoint": replica.checkpoint or None,
         "restore": [asdict(file) for file in outputs_to_restore(replica)],
     }
 

@@ -1,6 +1,7 @@
 from django.urls import path, re_path
 
 from runs.agent_api import mounts, s3, views
+from runs.agent_api.commits import urlpatterns as commit_routes
 from runs.agent_api.peers import Peers
 from storage.api.serializers import SHA256_PATTERN
 
@@ -19,5 +20,6 @@ urlpatterns = [
         views.UploadParts.as_view(),
         name="agent-upload-parts",
     ),
+    *commit_routes,
     path("outputs", views.Outputs.as_view(), name="agent-outputs"),
 ]

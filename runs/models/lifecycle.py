@@ -195,6 +195,7 @@ class Replica(Record):
     node = models.CharField(max_length=253)
     cards = models.JSONField()
     image_id = models.CharField(max_length=600, blank=True)  # with its digest, as its node resolved it
+    checkpoint = models.TextField(blank=True, default="")  # the path in its output from which it resumes
 
     # From its agent.
     last_batch = models.BigIntegerField(default=0)
@@ -228,6 +229,7 @@ class Event(models.Model):
         WAITING = "waiting"
         REPLICA = "replica"
         WARNING = "warning"
+        CHECKPOINT = "checkpoint"
         EXEC = "exec"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="events")

@@ -13,6 +13,7 @@ from accounts.errors import Conflict, Refused
 from accounts.models import Role
 from jobstore.pages.highlight import highlighted
 from jobstore.pages.source import source_context
+from runs.checkpoints.listing import listed_checkpoints
 from runs.launch import launch_again
 from runs.lifecycle.admission import move_to_front
 from runs.lifecycle.stopping import request_stop
@@ -40,7 +41,10 @@ def outputs(request: HttpRequest, id: str) -> HttpResponse:
     if path := request.GET.get("file"):
         return render_tab(request, run, "outputs", **file_context(run, path))
     folder = request.GET.get("folder", "").strip("/")
-    return render_tab(request, run, "outputs", **folder_context(run, folder, request.GET.get("page")))
+    context = folder_context(run, folder, request.GET.get("page"))
+    return render_tab(
+        request, run, "outputs", checkpoints=[] if folder else listed_checkpoints(run), **context
+    )
 
 
 @require_safe

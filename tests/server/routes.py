@@ -5,7 +5,7 @@ A body, where there is one, makes the request valid.
 
 import hashlib
 
-from tests.server import routes_library, routes_mounts, routes_ports, routes_sources
+from tests.server import routes_keeping, routes_library, routes_mounts, routes_ports, routes_sources
 
 PUBLIC = "anyone"
 OWN = "any user, about their own"
@@ -81,6 +81,7 @@ ROUTES = {
     "secret-delete": {"POST": MEMBER},
     **routes_sources.ROUTES,
     **routes_ports.ROUTES,
+    **routes_keeping.ROUTES,
     **routes_library.ROUTES,
     **routes_mounts.ROUTES,
     **routes_mounts.STORAGE_ROUTES,

@@ -26,7 +26,7 @@ from runs.agent_api.tokens import token_for
 from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
-from tests.server import routes_library, routes_mounts, routes_ports, routes_sources
+from tests.server import routes_keeping, routes_library, routes_mounts, routes_ports, routes_sources
 from tests.server.routes import (
     ADMIN,
     AGENT,
@@ -90,6 +90,7 @@ class World:
             "credential": "unknown",
             **routes_library.ARGUMENTS,
             **routes_mounts.ARGUMENTS,
+            **routes_keeping.ARGUMENTS,
             "name": "classified",
             "sha256": SHA256,
             "cluster": "spare",
@@ -241,6 +242,7 @@ def test_route_serves_only_those_whom_it_should(world, name, method, level, body
     world.stage(name, method)
     routes_sources.stage(world, name)
     routes_ports.stage(world, name)
+    routes_keeping.stage(world, name)
     routes_library.stage(world, name)
     routes_mounts.stage(world, name)
     address = world.address(name)

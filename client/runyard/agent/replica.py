@@ -11,6 +11,7 @@ import threading
 import runyard
 from runyard.agent import inputs
 from runyard.agent.channel.listener import listen
+from runyard.agent.checkpoints import OutputMirror
 from runyard.agent.connection import Cancelled, Connection, Refused, Reply, complain
 from runyard.agent.console import Console
 from runyard.agent.inputs import SetupFailed
@@ -23,6 +24,7 @@ from runyard.agent.reporter import Reporter, clean_message
 from runyard.agent.sources.finder import is_event_file
 from runyard.agent.sources.watcher import Watcher
 from runyard.agent.wire import PROTOCOL
+from runyard.checkpoints import CHECKPOINT_VARIABLE, REQUESTS_VARIABLE
 from runyard.records import FIRST_STEP_VARIABLE, SAMPLES_VARIABLE, SPOOL_VARIABLE
 from runyard.stopping import STOP_VARIABLE
 
@@ -57,6 +59,7 @@ class Replica:
         self._reporter = Reporter(Connection(self._revoked), os.path.join(self._folder, "spool"))
         self._samples = os.path.join(self._folder, "samples")
         self._stop_folder = os.path.join(self._folder, "stop")
+        self._commit_requests = os.path.join(self._folder, "commits")
         self._phase = "setup"
         self._masker = Masker(())
         self._console: Console | None = None
@@ -207,14 +210,18 @@ class Replica:
             SPOOL_VARIABLE: self._reporter.points_folder,
             SAMPLES_VARIABLE: self._samples,
             STOP_VARIABLE: self._stop_folder,
+            REQUESTS_VARIABLE: self._commit_requests,
             FIRST_STEP_VARIABLE: str(assignment.get("sources", {}).get("next_sdk_step", 0)),
         }
+        if checkpoint := assignment.get("checkpoint"):
+            environment[CHECKPOINT_VARIABLE] = os.path.join(self._paths["RUNYARD_OUTPUT_DIR"], checkpoint)
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, (environment.get("PYTHONPATH"), SDK_PATH)))
         return environment
 
     def _start_mirrors(self, restored: list[str]) -> None:
         connection = Connection(self._revoked)
-        output = Mirror(connection, self._paths["RUNYARD_OUTPUT_DIR"], "output", self._warn, restored)
+        folder = self._paths["RUNYARD_OUTPUT_DIR"]
+        output = OutputMirror(connection, folder, self._warn, restored, self._commit_requests)
         model = Mirror(connection, self._paths["RUNYARD_MODEL_DIR"], "model", self._warn)
         samples = Mirror(Connection(self._revoked), self._samples, "samples", self._warn)
         output.watch()
