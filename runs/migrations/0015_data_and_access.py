@@ -224,6 +224,11 @@ class Migration(migrations.Migration):
             name="channel_port",
             field=models.IntegerField(default=0),
         ),
+        migrations.AddField(
+            model_name="replica",
+            name="checkpoint",
+            field=models.TextField(blank=True, default=""),
+        ),
         migrations.AlterField(
             model_name="event",
             name="kind",
@@ -234,6 +239,7 @@ class Migration(migrations.Migration):
                     ("waiting", "Waiting"),
                     ("replica", "Replica"),
                     ("warning", "Warning"),
+                    ("checkpoint", "Checkpoint"),
                     ("exec", "Exec"),
                 ],
                 max_length=20,
