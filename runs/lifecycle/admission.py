@@ -15,6 +15,7 @@ from compute.membership import Rules, nodes_of
 from compute.models import Cluster, QueueEntry, ResourceGroup
 from compute.queue import allocate, keep_waits, note_leaving, snapshot_of, take_first_turn
 from compute.scheduler import Admit, Decision, Evict, Node, Wait, schedule
+from runs.checkpoints.restarts import roll_back
 from runs.frameworks import framework_of
 from runs.lifecycle.states import explain_wait, locked_run, move
 from runs.lifecycle.workloads import slots_of, terms_of
@@ -151,6 +152,7 @@ def _begin_attempt(admission: Admit, group: ResourceGroup, nodes: Sequence[Node]
     )
     if run.attempt > 1:
         forget_models(run)
+        roll_back(run, attempt)
     names = ", ".join(sorted({placement.node for placement in admission.placements}))
     where = "handed to the cluster, which chooses its nodes" if group.autoscale else f"placed on {names}"
     move(run, State.STARTING, f"Attempt {run.attempt} was {where}.")

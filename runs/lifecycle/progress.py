@@ -9,6 +9,7 @@ from django.utils import timezone
 from compute.backends.base import Mishap, Observation
 from compute.queue import note_leaving, note_running, release
 from jobstore.spec import format_duration
+from runs.imports.finishing import finish_import
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.endings import GONE, ending_of, mishap_of, spare_ending_of
 from runs.lifecycle.holds import requeue_after_failure
@@ -20,6 +21,8 @@ from runs.lifecycle.verdict import Verdict
 from runs.models import Attempt, Event, Replica, Run, State
 from runs.notifications import Topic, announce
 from runs.nudges import nudge
+from runs.ports.idle import idleness_of
+from runs.s3.folders import warn_of_unsent_output
 
 Outcome = Attempt.Outcome
 _JOBS_OWN_PHASES = ("bootstrap", "command", "upload")
@@ -106,6 +109,8 @@ def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica], verdict: Ver
     elif not verdict.work_has_ended and (stall := stall_of(run, replicas)):
         decide(attempt, Outcome.FAILED, stall, STALLED)
         announce(run, Topic.STALLED)
+    elif idleness := idleness_of(run, attempt, replicas):
+        decide(attempt, Outcome.STOPPED, idleness)
 
 
 def _review(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
@@ -162,6 +167,8 @@ def _delay(attempt: Attempt, replicas: Sequence[Replica], seen: Mapping[str, Obs
 def end_attempt(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     """Once the backend has confirmed that nothing is left."""
     _review(run, attempt, replicas)
+    finish_import(run, attempt)
+    warn_of_unsent_output(run, replicas)
     attempt.ended_at = timezone.now()
     attempt.save(update_fields=["ended_at", "outcome", "cause", "message"])
     release(run.pk)
