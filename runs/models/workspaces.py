@@ -29,13 +29,14 @@ class Workspace(Record):
     # Until it has a home, its files are rows over blobs. While it has a destination, it takes no writes.
     home = models.OneToOneField(WorkspaceVolume, models.PROTECT, null=True, related_name="resident")
     destination = models.OneToOneField(WorkspaceVolume, models.PROTECT, null=True, related_name="awaited")
-    progress = models.TextField(blank=True)  # of the move, or why it waits
-    fault = models.TextField(blank=True)  # why the last move was given up
-    faulted_at = models.DateTimeField(null=True)
+    moved_bytes = models.BigIntegerField(default=0)
+    delay = models.TextField(blank=True)  # why the move is not advancing
+    fault = models.TextField(blank=True)  # why it could last not be moved or measured
 
     used_bytes = models.BigIntegerField(default=0)
     file_count = models.BigIntegerField(default=0)
     measured_at = models.DateTimeField(null=True)
+    changed_at = models.DateTimeField(null=True)  # by an upload or a deletion
 
     due_at = models.DateTimeField(null=True, db_index=True)  # for background work; while leased, its end
     lease = models.UUIDField(null=True)
@@ -46,7 +47,7 @@ class Workspace(Record):
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="workspace_name")]
 
     def get_absolute_url(self) -> str:
-        return reverse("workspace", args=[self.pk])
+        return reverse("workspace", args=[self.project.organization.slug, self.project.slug, self.pk])
 
 
 class WorkspaceFile(models.Model):

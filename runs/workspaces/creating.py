@@ -1,11 +1,15 @@
 """Making a workspace, and the volumes in which it lives."""
 
+import shlex
+
 from django.db import IntegrityError, transaction
 
 from accounts.access import require_role
 from accounts.errors import Conflict, Refused
 from accounts.models import Project, Role, User
 from compute.models import Cluster, ResourceGroup
+from jobstore.spec.faults import Invalid
+from jobstore.spec.units import parse_bytes
 from runs.models.workspaces import MAX_NAME_LENGTH, Workspace, WorkspaceVolume
 
 GIB = 2**30
@@ -46,6 +50,19 @@ def new_volume(workspace: Workspace, group: ResourceGroup) -> WorkspaceVolume:
         size=size,
         node_selector=group.node_selector,
     )
+
+
+def size_in(text: str | None) -> int | None:
+    """As a job file writes sizes."""
+    try:
+        return parse_bytes(text) if text else None
+    except Invalid as invalid:
+        raise Refused.because(str(invalid), field="size", cure="Write one such as 200Gi.") from None
+
+
+def as_argument(name: str) -> str:
+    """For a command that a user is told to run."""
+    return ("-- " if name.startswith("-") else "") + shlex.quote(name)
 
 
 def _check_name(name: str) -> None:

@@ -1,0 +1,54 @@
+"""Which runs use a workspace. Its live runs are all on one cluster, which is where it is or is going."""
+
+from django.db import transaction
+from django.db.models import QuerySet, Sum
+
+from accounts.access import require_role
+from accounts.errors import Conflict
+from accounts.models import Project, Role, User
+from runs.models import Run, RunMount, Workspace
+from runs.models.lifecycle import ENDED
+from runs.models.workspaces import WorkspaceFile
+from runs.nudges import nudge
+from runs.workspaces.unplaced import forget
+
+KIND = "workspace"  # of a mount
+
+
+def runs_using(workspace_id: str) -> QuerySet[Run]:
+    return Run.objects.filter(pk__in=RunMount.objects.filter(kind=KIND, source_id=workspace_id).values("run"))
+
+
+def live_runs_using(workspace_id: str) -> QuerySet[Run]:
+    return runs_using(workspace_id).exclude(state__in=ENDED)
+
+
+def refuse_if_used_elsewhere(workspace_id: str, name: str, cluster_id: str) -> None:
+    elsewhere = live_runs_using(workspace_id).exclude(group__cluster=cluster_id)
+    if run := elsewhere.select_related("group__cluster").order_by("number").first():
+        group = run.launched_group
+        raise Conflict.because(
+            f"The workspace {name} is in use by {run.label} on the cluster {group.cluster.name}, "
+            "and can be on only one cluster at a time.",
+            cure=f"Launch in the group {group.name}, or when that run has ended.",
+        )
+
+
+@transaction.atomic
+def delete_workspace(workspace: Workspace, *, actor: User) -> None:
+    require_role(actor, workspace.project, Role.MEMBER)
+    Project.objects.select_for_update(no_key=True).get(pk=workspace.project_id)  # as a launch does
+    if run := live_runs_using(workspace.pk).order_by("number").first():
+        message = f"The workspace {workspace.name} is in use by {run.label}."
+        raise Conflict.because(message, cure="Stop that run, or wait for it to end.")
+    if current := Workspace.objects.select_for_update().filter(pk=workspace.pk).first():
+        forget(WorkspaceFile.objects.filter(workspace=current))
+        for volume in filter(None, (current.home, current.destination)):
+            nudge("tidy", volume.cluster_id)
+        current.delete()
+
+
+def bytes_on_clusters(organization_id: str) -> int:
+    """The files of the others are blobs, and are counted as such."""
+    placed = Workspace.objects.filter(project__organization=organization_id, home__isnull=False)
+    return int(placed.aggregate(total=Sum("used_bytes"))["total"] or 0)
