@@ -1,7 +1,7 @@
 """Which runs use a workspace. Its live runs are all on one cluster, which is where it is or is going."""
 
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import QuerySet
 
 from accounts.access import require_role
 from accounts.errors import Conflict
@@ -46,9 +46,3 @@ def delete_workspace(workspace: Workspace, *, actor: User) -> None:
         for volume in filter(None, (current.home, current.destination)):
             nudge("tidy", volume.cluster_id)
         current.delete()
-
-
-def bytes_on_clusters(organization_id: str) -> int:
-    """The files of the others are blobs, and are counted as such."""
-    placed = Workspace.objects.filter(project__organization=organization_id, home__isnull=False)
-    return int(placed.aggregate(total=Sum("used_bytes"))["total"] or 0)
