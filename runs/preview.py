@@ -27,6 +27,7 @@ from runs.prerequisites import find_prerequisites, why_waiting
 from runs.quotes import JOINING, Quote, Trial, quote
 from runs.s3.folders import unknown_connections
 from runs.waiting import Waiting
+from runs.workspaces.waiting import coming_moves
 from storage.quotas import require_room
 
 _SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/runyard)(/|$)|/(opt|tmp)$")
@@ -42,6 +43,7 @@ class Preview:
     offer: Offer | None = None
     is_held: bool = False  # by its `after`, outside the queue
     mounts: tuple[RunMount, ...] = ()  # unsaved
+    moves_data: bool = False  # a workspace would first have to come from another cluster
 
 
 def usable_groups(project: Project) -> list[ResourceGroup]:
@@ -75,7 +77,9 @@ def preview_launch(
     for group in _candidates(project, spec, group_name):
         try:
             check_mounts(project, spec, mounts, group)
-            previews.append(_preview_in(project, group, spec, environment, actor, with_offer=with_offer))
+            there = _preview_in(project, group, spec, environment, actor, with_offer=with_offer)
+            moves = coming_moves(mounts, group)
+            previews.append(replace(there, warnings=there.warnings + moves, moves_data=bool(moves)))
         except Refused as refusal:
             refusals.append(refusal)
     if not previews:
@@ -88,9 +92,10 @@ def preview_launch(
     return chosen
 
 
-def _preference(preview: Preview) -> tuple[bool, bool, Decimal]:
+def _preference(preview: Preview) -> tuple[bool, bool, bool, Decimal]:
     """Nobody is made to pay for being spared a wait."""
-    return preview.group.is_priced, preview.waiting is not None, preview.quote.price_per_hour or Decimal()
+    price = preview.quote.price_per_hour or Decimal()
+    return preview.group.is_priced, preview.moves_data, preview.waiting is not None, price
 
 
 def _elsewhere(project: Project, spec: JobSpec, chosen: Preview, actor: User) -> Offer | None:

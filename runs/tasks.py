@@ -15,6 +15,8 @@ from runs.metrics.folding import fold_run
 from runs.models import Run, Tracking
 from runs.notifications import expiry, sender
 from runs.nudges import nudge
+from runs.workspaces.upkeep import sweep_workspaces, tend
+from runs.workspaces.volumes import tidy_volumes
 from storage.surveys import sweep_surveys
 from storage.tasks import sweep_uploads
 from storage.tidying import tidy_uploads
@@ -42,6 +44,12 @@ def fold(run_id: str) -> None:
 @shared_task
 def tidy(cluster_id: str) -> None:
     remove_leftovers(cluster_id)
+    tidy_volumes(cluster_id)
+
+
+@shared_task
+def tend_workspace(workspace_id: str) -> None:
+    tend(workspace_id)
 
 
 @shared_task
@@ -79,6 +87,7 @@ def sweep() -> None:
     if expiry.is_due():
         nudge("expire_deliveries", "all")
     sweep_uploads()
+    sweep_workspaces()
     sweep_surveys()
     tidy_uploads()
     real = Cluster.objects.exclude(kind=Cluster.Kind.SIMULATED)

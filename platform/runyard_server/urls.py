@@ -12,6 +12,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("runs.api.ports")),
     path("", include("runs.api.keeping")),
     path("", include("runs.api.source_urls")),
+    path("", include("runs.api.workspaces")),
 ]
 
 urlpatterns = [
@@ -27,6 +28,7 @@ urlpatterns = [
     path("", include("runs.pages.ports")),
     path("", include("runs.pages.storage_usage")),
     path("", include("runs.pages.source_urls")),
+    path("", include("runs.pages.workspaces")),
 ]
 
 handler400 = "accounts.pages.errors.bad_request"

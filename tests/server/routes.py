@@ -5,7 +5,14 @@ A body, where there is one, makes the request valid.
 
 import hashlib
 
-from tests.server import routes_keeping, routes_library, routes_mounts, routes_ports, routes_sources
+from tests.server import (
+    routes_keeping,
+    routes_library,
+    routes_mounts,
+    routes_ports,
+    routes_sources,
+    routes_workspaces,
+)
 
 PUBLIC = "anyone"
 OWN = "any user, about their own"
@@ -84,6 +91,7 @@ ROUTES = {
     **routes_keeping.ROUTES,
     **routes_library.ROUTES,
     **routes_mounts.ROUTES,
+    **routes_workspaces.ROUTES,
     **routes_mounts.STORAGE_ROUTES,
     # Storage
     "api-uploads": {"POST": (MEMBER, {"files": []})},

@@ -26,7 +26,14 @@ from runs.agent_api.tokens import token_for
 from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
-from tests.server import routes_keeping, routes_library, routes_mounts, routes_ports, routes_sources
+from tests.server import (
+    routes_keeping,
+    routes_library,
+    routes_mounts,
+    routes_ports,
+    routes_sources,
+    routes_workspaces,
+)
 from tests.server.routes import (
     ADMIN,
     AGENT,
@@ -90,6 +97,7 @@ class World:
             "credential": "unknown",
             **routes_library.ARGUMENTS,
             **routes_mounts.ARGUMENTS,
+            **routes_workspaces.ARGUMENTS,
             **routes_keeping.ARGUMENTS,
             "name": "classified",
             "sha256": SHA256,
@@ -245,6 +253,7 @@ def test_route_serves_only_those_whom_it_should(world, name, method, level, body
     routes_keeping.stage(world, name)
     routes_library.stage(world, name)
     routes_mounts.stage(world, name)
+    routes_workspaces.stage(world, name)
     address = world.address(name)
     outsiders = world.clients("outsider", name)
     assert_refused(world.clients(None, name), method, address, body, (302, 401))

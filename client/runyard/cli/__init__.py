@@ -22,6 +22,7 @@ def main() -> None:
             notification_commands,
             port_commands,
             volume_commands,
+            workspace_commands,
         )
         from runyard.cli.app import run
 

@@ -20,6 +20,7 @@ from compute.backends.kubernetes.api import Api, Object, Rejected
 from compute.backends.kubernetes.foreign import ForeignPod
 from compute.backends.kubernetes.forwarding import forward
 from compute.backends.kubernetes.inventory import ClusterNode, nodes_matching
+from compute.backends.kubernetes.keepers import Keepers
 from compute.backends.kubernetes.manifests import CLUSTER_LABEL, WORKLOAD_LABEL, namespace_of
 from compute.backends.kubernetes.mirror import Mirror
 from compute.backends.kubernetes.statuses import has_exited, is_running, is_waiting, observation_of
@@ -64,6 +65,7 @@ class KubernetesBackend:
             fieldSelector="status.phase!=Succeeded,status.phase!=Failed",
         )
         self._prepared_at: dict[str, float] = {}
+        self.keepers = Keepers(cluster_id, self._api, self._prepare_namespace, self._create)
         self._events = lru_cache(maxsize=1024)(self._read_events)
 
     def render(self, workload: Workload) -> list[Object]:
