@@ -41,7 +41,7 @@ def channel_settings(
 ) -> dict[str, Any]:
     """For the agent's assignment."""
     spec = replica.attempt.run.spec
-    is_mpi = spec.framework == "mpi"
+    is_mpi = spec.framework == "mpi" or spec.platform == "mpijob"
     settings = {"key": _key_of(replica), "rank": replica.rank, "listens_to_network": False}
     if not gang or not (programs := ["ssh"] * is_mpi + ["bcprun"] * (spec.platform == "ngc")):
         return settings

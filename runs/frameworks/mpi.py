@@ -16,12 +16,11 @@ HOSTFILE, HYDRA_HOSTFILE = f"{TOOLS}/hostfile", f"{TOOLS}/hostfile.hydra"
 POD_INTERFACE = "eth0"
 
 # Replicas on one machine share its loopback, but neither its memory nor its processes.
+# Open MPI's daemons choose for themselves: version 5 refuses the loopback where there is any other interface.
 _ON_ONE_MACHINE = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "tcp,self",
     "OMPI_MCA_btl_tcp_if_include": "lo",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_oob_tcp_if_include": "lo",
     "UCX_TLS": "tcp,self",
     "UCX_NET_DEVICES": "lo",
     "FI_PROVIDER": "tcp",
@@ -36,6 +35,8 @@ def launcher_rank(spec: JobSpec) -> int:
 
 def hosts_of(spec: JobSpec, gang: Gang) -> list[str]:
     """By rank. On one machine they are loopback addresses, of which MPI takes only the first for its own."""
+    if len(gang.members) == 1:
+        return ["localhost"]
     if not gang.shares_a_network:
         return [member.address for member in gang.members]
     first, count = launcher_rank(spec), len(gang.members)

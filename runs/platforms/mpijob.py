@@ -12,4 +12,5 @@ def setup(scene: Scene) -> Setup:
     spec, gang = scene.spec, scene.gang
     slots = next((spec.env[name] for name in _SLOTS if name in spec.env), "1")
     role = "launcher" if gang.rank == mpi.launcher_rank(spec) else "worker"
-    return as_pod(scene, Setup(env={"K_MPI_JOB_ROLE": role}, files=mpi.host_files(spec, gang, slots)))
+    env = {**mpi.setup(scene).env, "K_MPI_JOB_ROLE": role}  # a launcher alone has no framework
+    return as_pod(scene, Setup(env=env, files=mpi.host_files(spec, gang, slots)))

@@ -87,10 +87,13 @@ class Command:
                 pass
 
     def close(self) -> None:
-        for descriptor in list(self._descriptors):
-            self._close(descriptor)
+        """A terminal is hung up at once. Pipes stay, or SIGPIPE would cut short what TERM begins."""
+        if self._terminal is not None:
+            self._close(self._terminal)
         if self._guest and not self._is_done:
             self._supervisor.end_guest(self._guest)
+        for descriptor in list(self._descriptors):
+            self._close(descriptor)
 
     def _take(self, kind: int, payload: bytes) -> None:
         if kind == protocol.STDIN and len(self._typed) < protocol.WINDOW:

@@ -143,11 +143,11 @@ def test_a_credential_in_a_variable_of_the_script_becomes_a_secret():
     assert key not in repr(file) and key[::-1] not in repr(file)
 
 
-def test_several_replicas_cannot_launch_unless_each_runs_the_command():
+def test_the_first_of_several_replicas_runs_the_command_unless_they_are_parallel():
     spec = read(f"{JOB} -c 'bcprun -c go' --replicas 3 --array-type PYTORCH").spec
-    assert (spec.nodes, spec.framework) == (3, "pytorch")
-    assert "first replica" in spec.unfinished[0]
-    assert not read(f"{JOB} -c go --replicas 3 --array-type PARALLEL").spec.unfinished
+    assert (spec.nodes, spec.framework) == (3, "mpi")
+    assert not spec.unfinished
+    assert read(f"{JOB} -c go --replicas 3 --array-type PARALLEL").spec.framework == "none"
 
 
 @pytest.mark.parametrize(
