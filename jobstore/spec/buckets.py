@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, invalid
-from jobstore.spec.scalars import shown
+from jobstore.spec.scalars import resolved, shown
 from jobstore.spec.section import Section, line, one_line
 
 SCHEME = "s3://"
@@ -15,7 +15,7 @@ _BUCKET = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{1,253}[A-Za-z0-9]")
 
 
 def is_s3_address(value: object) -> bool:
-    return isinstance(value, str) and value.strip().startswith(SCHEME)
+    return isinstance(text := resolved(value), str) and text.strip().startswith(SCHEME)
 
 
 def split_s3_address(address: str) -> tuple[str, str]:

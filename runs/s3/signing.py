@@ -13,6 +13,7 @@ from runs.s3.connections import BUCKET_IN_HOST
 from runs.s3.settings import bucket_address
 
 VALID_SECONDS = 3600
+KEYS_PER_PAGE = 1000
 READING = {"list": "GET", "get": "GET"}
 WRITING = {
     "put": "PUT",
@@ -55,7 +56,8 @@ class Folder:
         match action:
             case "list":
                 following = {"continuation-token": token} if token else {}
-                return {"list-type": 2, "encoding-type": "url", "prefix": self.prefix, **following}
+                page = {"prefix": self.prefix, "max-keys": KEYS_PER_PAGE, **following}
+                return {"list-type": 2, "encoding-type": "url", **page}
             case "begin":
                 return {"uploads": ""}
             case "part":

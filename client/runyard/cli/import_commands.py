@@ -1,4 +1,4 @@
-"""The options of `runyard dataset import`."""
+"""`runyard dataset import`. Importing this adds it to the app."""
 
 from typing import Annotated
 
@@ -6,8 +6,10 @@ import typer
 from typer import Argument, Option
 
 from runyard.cli.app import AsJson, Project, connect
+from runyard.cli.library_commands import dataset
 
 
+@dataset.command("import")
 def import_dataset(
     name: Annotated[str, Argument(metavar="NAME")],
     source: Annotated[
