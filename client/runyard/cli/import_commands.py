@@ -1,4 +1,4 @@
-"""`runyard dataset import`. Importing this adds it to the app."""
+"""The options of `runyard dataset import`."""
 
 from typing import Annotated
 
@@ -6,10 +6,8 @@ import typer
 from typer import Argument, Option
 
 from runyard.cli.app import AsJson, Project, connect
-from runyard.cli.library_commands import dataset
 
 
-@dataset.command("import")
 def import_dataset(
     name: Annotated[str, Argument(metavar="NAME")],
     source: Annotated[
