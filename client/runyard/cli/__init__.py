@@ -16,7 +16,6 @@ def main() -> None:
             connection_commands,
             environment_commands,
             exec_command,
-            import_commands,
             keeping_commands,
             library_commands,
             log_commands,
