@@ -121,10 +121,10 @@ class Keepers:
         raise GivenUp(explanation)
 
     def _wait_for_start(self, claim: KeptClaim, pod: Object) -> None:
-        complaint = _state(pod, "waiting").get("message") or (
-            self._complaint(claim, pod) if _age(pod) > 10 else ""
-        )
-        if not _is_overdue(pod, bool(complaint)):
+        # A warning about scheduling or mounting often passes. A container's own, as of its image, seldom.
+        fault = _state(pod, "waiting").get("message")
+        complaint = fault or (self._complaint(claim, pod) if _age(pod) > 10 else "")
+        if not _is_overdue(pod, bool(fault)):
             raise NotYet(f"Its file service is starting. {complaint}".strip())
         self._delete(pod, "pods")
         raise GivenUp(
