@@ -75,7 +75,7 @@ def setup_of(storage: RegisteredStorage) -> Setup | None:
     if storage.kind == Kind.CLAIM:
         instructions = (
             f"A pod mounts only claims of its own namespace, so {storage.source} must exist in "
-            f"{' and in '.join(map(namespace_of, handles))}. This manifest makes any namespace that is missing."
+            f"{' and in '.join(map(namespace_of, handles))}. The manifest makes any missing namespace."
         )
     else:
         instructions = (

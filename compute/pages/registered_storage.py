@@ -53,7 +53,7 @@ class CacheForm(forms.Form):
     )
     storage_class = forms.CharField(
         required=False,
-        help_text="One of node-local volumes that binds on first use. Without it, each replica fetches its own.",
+        help_text="Node-local, and bound on first use. Without one, each replica fetches its own copy.",
     )
 
 

@@ -3,15 +3,14 @@
 from accounts.models import Project
 from jobstore.spec import Mount
 from runs.models import RunMount
-from runs.mounts.versions import check, order, page_of, references, source
+from runs.mounts.versions import check, order, page_of, references, source, version_named
 from storage.models import DatasetVersion
-from storage.versions import find_among
 
 __all__ = ["check", "choices", "find", "order", "source", "url"]
 
 
 def find(project: Project, mount: Mount, record: RunMount) -> None:
-    version = find_among(DatasetVersion.objects.all(), "dataset", project, mount.name)
+    version = version_named(DatasetVersion.objects.all(), project, mount)
     record.dataset_version, record.name, record.version = version, version.dataset.name, version.number
 
 

@@ -1,18 +1,22 @@
 """What datasets and models share as mounts: a sealed tree, staged under its digest."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby, islice
 from typing import Any
 
-from accounts.errors import Refused
+from django.db.models import QuerySet
+
+from accounts.errors import NotFound, Refused
 from accounts.models import Project
 from accounts.pages.scope import project_url
 from compute.backends.volumes import Staged
 from compute.caches import cache_of
 from compute.models import Cluster, ResourceGroup
-from jobstore.spec import format_bytes
+from jobstore.spec import Mount, format_bytes
 from runs.models import RunMount
 from storage.models import Tree
+from storage.versions import Numbered, find_among
 
 VERSIONS_OFFERED = 10
 
@@ -21,6 +25,16 @@ def tree_of(record: RunMount) -> Tree:
     if (version := record.dataset_version or record.model_version) is None:
         raise Refused.because(f"The {record.kind} {record.reference} has been deleted since the launch.")
     return version.tree
+
+
+def version_named(versions: QuerySet[Numbered], project: Project, mount: Mount) -> Numbered:
+    try:
+        return find_among(versions, mount.kind, project, mount.name)
+    except NotFound as missing:
+        (problem,), name = missing.problems, mount.name.partition("@")[0]
+        # An imported job's names were chosen by its reader, so the command is given whole.
+        cure = re.sub(r"(runyard .*)NAME", lambda command: command[1] + name, problem.cure or "")
+        raise Refused.because(problem.message, cure=cure) from None
 
 
 def references(versions: Iterable[tuple[str, int]]) -> list[str]:

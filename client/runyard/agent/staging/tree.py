@@ -140,15 +140,15 @@ def _fetch_large(mount: int, file: File, target: Target) -> None:
 
     def download(reply: Reply) -> None:
         nonlocal failures
-        if written.tell() != start:
-            raise _Moved
-        if not reply.location:
-            return receive(reply)
         try:
+            if not reply.location:
+                return receive(reply)
             with exchange("GET", reply.location, {"Range": f"bytes={start}-"}) as response:
                 receive(reply.through(response))
         except TryAgain as failure:
-            if (failures := failures + 1) == ROUNDS_BEFORE_WARNING:
+            if written.tell() != start:
+                raise _Moved from None
+            if reply.location and (failures := failures + 1) == ROUNDS_BEFORE_WARNING:
                 target.log(STALLED.format(failure))
             raise
 
