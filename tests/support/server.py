@@ -17,10 +17,11 @@ ENDED = ("succeeded", "failed", "stopped")
 
 def eventually(check, timeout=120):
     """The first true result. The timeout only keeps a broken test from hanging."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"still {result!r} after {timeout} s"
+        time.sleep(min(0.05 + waited / 20, 1))  # asking often through a long wait takes half a core from it
     return result
 
 
