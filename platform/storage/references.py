@@ -40,6 +40,10 @@ def register_rows(
     REFERRERS.append(Referrer(kind, model, field, finder_for))
 
 
+def is_referenced(organization_id: str, sha256: str) -> bool:
+    return any(sha256 in referrer.finder_for(organization_id)([sha256]) for referrer in REFERRERS)
+
+
 def touch(organization_id: str, hashes: Iterable[str]) -> None:
     """Call it BEFORE looking whether they are stored. Those that then are, stay for a whole grace."""
     marked = Blob.objects.filter(organization_id=organization_id, unreferenced_at__isnull=False)

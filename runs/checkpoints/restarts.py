@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from runs.checkpoints.commits import checkpoints_in, mark_latest
-from runs.checkpoints.rule import NEVER_COMMIT, Checkpoint, is_later_in_series, last_whole
+from runs.checkpoints.rule import NEVER_COMMIT, Checkpoint, is_later_in_series, last_whole, own_files
 from runs.lifecycle.states import record
 from runs.lifecycle.workloads import slots_of
 from runs.models import Attempt, Event, Replica, Run
@@ -32,7 +32,11 @@ def roll_back(run: Run, attempt: Attempt) -> None:
     undone |= {
         part.pk: part for each in checkpoints for part in each.parts if part.pk > cuts.get(part.rank, part.pk)
     }
-    standing = list(run.commits.exclude(pk__in=undone).order_by("pk"))
+    commits = list(run.commits.order_by("pk"))
+    for commit in own_files(commits, list(undone.values())):
+        del undone[commit.pk]
+    standing = [commit for commit in commits if commit.pk not in undone]
+    unfinished = [each for each in unfinished if each.parts[0].pk in undone]
     shards = {part.rank: _files_of(part) for part in latest.parts} if latest else {}
     for rank, slot in enumerate(slots):
         files = {path: file for path, file in seen[rank].items() if not is_draft(path)}

@@ -12,6 +12,7 @@ from runyard.checkpoints import ALONE, RENAMED, SHARDED
 NEVER_COMMIT = ("ps",)
 NEED_NOT_COMMIT = ("evaluator", "launcher", "head")  # waited for only once they have
 LEADERS = ("chief", "master")
+HABIT = 3  # so many commits that no other replica shares are no longer taken for shards
 _NUMBER = re.compile(r"[0-9]+")
 _FIRST_SHARD = re.compile(r"(rank|shard|part|node|replica|worker)[-_]?0+(?![0-9])", re.IGNORECASE)
 
@@ -65,6 +66,18 @@ def last_whole(checkpoints: Sequence[Checkpoint]) -> Checkpoint | None:
     return next((each for each in reversed(checkpoints) if each.is_whole), None)
 
 
+def own_files(commits: Sequence[Commit], undone: Iterable[Commit]) -> list[Commit]:
+    """Those of `undone` that are no shards: one replica kept committing them, and no other ever has."""
+    committers: dict[str, set[int]] = defaultdict(set)
+    for commit in commits:
+        committers[shape_of(commit.name)].add(commit.rank)
+    series: dict[str, list[Commit]] = defaultdict(list)
+    for commit in undone:
+        if commit.how == RENAMED and len(committers[shape_of(commit.name)]) == 1:
+            series[shape_of(commit.name)].append(commit)
+    return [each for own in series.values() if len(own) >= HABIT for each in own if each.is_stored]
+
+
 def shape_of(name: str) -> str:
     """The same for `step-10.tmp`, `step-10.pt` and `step-20.pt`."""
     folder, slash, last = _NUMBER.sub("#", name).rpartition("/")
@@ -100,7 +113,7 @@ def _is_sharded(commits: list[Commit], drafts: Collection[tuple[int, str]]) -> b
 
 def _saves_alone(own: list[Commit], *, is_leader: bool) -> bool:
     """A replica of a sharded job may be one checkpoint ahead, and may write a pointer to it. Not more."""
-    if len(own) >= 3 or any(commit.was_whole for commit in own):
+    if len(own) >= HABIT or any(commit.was_whole for commit in own):
         return True
     shards = [commit for commit in own if commit.is_folder or _FIRST_SHARD.search(commit.name)]
     return is_leader and len(shards) != 1

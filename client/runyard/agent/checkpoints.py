@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from runyard.agent.commits import Commit, Commits
 from runyard.agent.connection import Connection, Refused
 from runyard.agent.files import Unreadable
-from runyard.agent.outputs import FILES_PER_CALL, File, Mirror
+from runyard.agent.outputs import FILES_PER_CALL, SCAN_REST_FACTOR, File, Mirror
 from runyard.agent.pacing import SMALL_BYTES
 
 BURST, INTERVAL = 20, 2.0  # Past a burst, commits wait for the next scan, and those replaced are thinned out.
@@ -25,7 +25,7 @@ class OutputMirror(Mirror):
     ) -> None:
         super().__init__(connection, folder, "output", warn, restored)
         self._announced = 0
-        self._paced_until = 0.0
+        self._paced_until = self._scan_due_at = 0.0
         self._hashes: dict[tuple[int, ...], str] = {}  # Of this pass's large files, by their signatures.
         self._commits = Commits(self._folder, requests, warn, self._hurry)
 
@@ -48,7 +48,10 @@ class OutputMirror(Mirror):
                     self._warn(f"The checkpoint {commit.name} was not stored: {refusal}")
             finally:
                 commit.release()
-        super()._sync(paced=paced)
+        if not paced or time.monotonic() >= self._scan_due_at:  # Frequent commits must not hasten the scans.
+            started = time.thread_time()
+            super()._sync(paced=paced)
+            self._scan_due_at = time.monotonic() + SCAN_REST_FACTOR * (time.thread_time() - started)
 
     def _tell(self, changes: dict[str, object]) -> None:
         self._announce()  # So that the server never lists a part of a commit that it has not heard of.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import resource
 import select
 import stat
@@ -58,6 +59,7 @@ class Commits:
         self._changes: deque[tuple[str, str]] = deque()
         self._counts: dict[tuple[str, bool], int] = {}  # By name, and whether by a rename.
         self._identities: dict[str, tuple[int, int] | None] = {}  # Of each name when it was last counted.
+        self._series: set[str] = set()  # What is named like an earlier commit came by a rename too.
         self._ordinal = 0
         self._unannounced: list[Commit] = []
         self._waiting: list[Commit] = []
@@ -126,7 +128,8 @@ class Commits:
     def _apply(self, change: str, name: str) -> None:
         if change in (COMMITTED, GONE):
             self._mark_replaced(name)
-        if change == COMMITTED:
+        if change == COMMITTED or (change == FOUND and _series_of(name) in self._series):
+            self._series.add(_series_of(name))
             self._commit(name, RENAMED)
         elif change == FOUND:
             # If it is ever renamed onto, then it most likely came by a rename that other replicas saw.
@@ -218,6 +221,10 @@ class Commits:
         except OSError:
             return None
         return status.st_ino, status.st_mtime_ns
+
+
+def _series_of(name: str) -> str:
+    return re.sub("[0-9]+", "#", name)
 
 
 def _is_within(name: str, other: str) -> bool:

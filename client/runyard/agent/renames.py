@@ -101,7 +101,7 @@ class Renames:
                         pending.append(f"{folder}{entry.name}/")
                     else:
                         found.add(folder + entry.name)
-        return sorted(found)
+        return sorted(found - {top.rstrip("/")})
 
     def _events(self) -> Iterator[tuple[int, int, int, str]]:
         while True:

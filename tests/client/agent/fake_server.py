@@ -38,6 +38,7 @@ class FakeServer:
         self.code = b""
         self.blobs = {}
         self.outputs = {}
+        self.commits = {}  # by ordinal; one that is stored has `files`
         self.requests = []
         self.batches = []
         self.points = []
@@ -114,6 +115,8 @@ class FakeServer:
             return (200, self.blobs[sha256]) if sha256 in self.blobs else refusal(404, "No such file.")
         if name == "batches":
             return self._apply_batch(body)
+        if name == "commits":
+            return self._apply_commits(sha256, json.loads(body))
         if sha256:
             if hashlib.sha256(body).hexdigest() != sha256:
                 return refusal(400, "The bytes do not match their hash.")
@@ -127,6 +130,17 @@ class FakeServer:
         self.outputs.update({entry["path"]: entry for entry in request["files"]})
         for path in request["removed"]:
             self.outputs.pop(path, None)
+        return 200, {}
+
+    def _apply_commits(self, ordinal, request):
+        if not ordinal:
+            self.commits.update({commit["ordinal"]: commit for commit in request["commits"]})
+            return 200, {}
+        commit = self.commits[int(ordinal)]
+        arrived = commit.setdefault("arrived", {})
+        arrived.update({file["path"]: self.blobs[file["sha256"]] for file in request["files"]})
+        if request["is_last"]:
+            commit["files"] = arrived
         return 200, {}
 
     def _apply_batch(self, body):
