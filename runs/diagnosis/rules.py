@@ -139,6 +139,13 @@ RULES = (
         signs=(r"No such file or directory", r"FileNotFoundError"),
     ),
     Rule(
+        "ray_node",
+        "A node of its Ray cluster did not come up, or died",
+        "Read the end of that replica's log. If it was only slow to start, raise RAY_JOIN_SECONDS in env. "
+        "A node that dies has most often run out of memory.",
+        signs=(r"did not (?:join|start) Ray within \d", r"Ray's node on this replica has died"),
+    ),
+    Rule(
         "collective_timeout",
         "The ranks timed out waiting for each other",
         "One rank hung, was slow, or skipped a collective call that the others made. Look for work that only "

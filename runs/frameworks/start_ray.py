@@ -10,6 +10,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -23,6 +24,7 @@ JOIN_SECONDS = 3600  # a node may have to pull a large image
 PATIENCE = 30  # for one connection
 LONGEST_TEMP_DIR = 35  # a socket's path has at most 107 bytes, and Ray adds about 70
 SHOWN_LINES = 15
+TRIES = 3
 
 
 def main() -> None:
@@ -44,7 +46,7 @@ def be_the_head(plan: dict[str, Any], limit: int) -> None:
     with contextlib.suppress(OSError), open(os.path.expanduser("~/ray_bootstrap_config.yaml"), "x") as file:
         file.write("{}\n")
     flags.update({"include-dashboard": "false", "temp-dir": short_temp_dir()})
-    address = start_node(plan, limit, flags, "--head")
+    address, _ = start_node(plan, limit, flags, "--head")
     missing, deadline = set(plan["workers"]), time.monotonic() + limit
     if missing:
         print(f"Ray's head is up, and waits for {len(missing)} more.", flush=True)
@@ -67,20 +69,31 @@ def be_a_worker(plan: dict[str, Any], limit: int) -> None:
         keep_trying(lambda: say(head, ports["roll-call"], message), limit, failure)
 
     call_the_head("")  # it answers once it is up
-    address = start_node(plan, limit, {"address": f"{head}:{ports['port']}"})
+    address, daemons = start_node(plan, limit, {"address": f"{head}:{ports['port']}"})
+    raylet, gcs = (address, plan["flags"]["node-manager-port"]), (socket.gethostbyname(head), ports["port"])
+
+    def leave(number: int, frame: object) -> None:
+        """The raylet has the signal too, but would go on trying to take leave of a head that has gone."""
+        while is_listening(*raylet):
+            if not is_listening(*gcs):
+                end_group(daemons)
+                break
+            time.sleep(0.2)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, leave)
     call_the_head(plan["name"])
     with contextlib.suppress(ConnectionRefusedError):
         while True:
             time.sleep(2)
             with contextlib.suppress(socket.timeout, ConnectionResetError):  # busy, but there
-                say(address, plan["flags"]["node-manager-port"], "")
-    for log in Path(tempfile.gettempdir()).glob("ray/session_latest/logs/raylet.err"):
-        print(*log.read_text(errors="replace").splitlines()[-SHOWN_LINES:], sep="\n", flush=True)
+                say(*raylet, "")
+    show_raylets_last_words()
     fail("Ray's node on this replica has died.")
 
 
-def start_node(plan: dict[str, Any], limit: int, flags: dict[str, Any], *switches: str) -> str:
-    """Returns its address, when the cluster knows of it."""
+def start_node(plan: dict[str, Any], limit: int, flags: dict[str, Any], *switches: str) -> tuple[str, int]:
+    """Returns its address and its process group, when the cluster knows of it."""
     host = plan["host"]
     address: str = keep_trying(
         lambda: socket.gethostbyname(host), limit, f"The name {host} does not resolve."
@@ -89,12 +102,33 @@ def start_node(plan: dict[str, Any], limit: int, flags: dict[str, Any], *switche
     command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--disable-usage-stats", *switches]
     command += [f"--{name}={value}" for name, value in flags.items()]
     variables = {name: value for name, value in os.environ.items() if name not in plan["unset"]}
-    # Its greeting advises `ray stop`, which would end other runs' nodes too. A pipe would outlive it.
-    with tempfile.TemporaryFile("w+", errors="replace") as said:
-        if subprocess.call(command, env=variables, stdout=said, stderr=said):
-            said.seek(0)
-            fail(f"Ray could not start. It said:\n{said.read().rstrip()}")
-    return address
+    for _ in range(TRIES):
+        # Its greeting advises `ray stop`, which would end other runs' nodes too. A pipe would outlive it.
+        with tempfile.TemporaryFile("w+", errors="replace") as output:
+            starter = subprocess.Popen(
+                command, env=variables, stdout=output, stderr=output, start_new_session=True
+            )
+            if starter.wait() == 0:
+                return address, starter.pid
+            output.seek(0)
+            said = output.read().rstrip()
+        end_group(starter.pid)
+        if "timed out during startup" not in said:  # Ray allows 30 seconds, however busy the machine is
+            break
+        print("Ray timed out while it started.", flush=True)
+    show_raylets_last_words()
+    fail(f"Ray could not start. It said:\n{said}")
+
+
+def end_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def show_raylets_last_words() -> None:
+    for log in Path(tempfile.gettempdir()).glob("ray/session_latest/logs/raylet.err"):
+        for line in log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]:
+            print(line, flush=True)
 
 
 def short_temp_dir() -> str:
@@ -110,6 +144,14 @@ def short_temp_dir() -> str:
 def say(host: str, port: int, message: str) -> None:
     with socket.create_connection((host, port), PATIENCE) as connection:
         connection.sendall(message.encode())
+
+
+def is_listening(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), 1).close()
+    except OSError:
+        return False
+    return True
 
 
 def keep_trying(action: Callable[[], Any], limit: int, failure: str) -> Any:

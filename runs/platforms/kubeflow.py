@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from jobstore.spec import JobSpec
+from jobstore.spec.foreign.kubeflow_policy import ALL_WORKERS, SUCCESS_POLICY
 from runs.frameworks import framework_of, tensorflow
 from runs.frameworks.scene import Scene, Setup
 from runs.frameworks.success import Success, ranks_of
@@ -15,7 +16,10 @@ def setup(scene: Scene) -> Setup:
 
 def success(spec: JobSpec) -> Success | None:
     if spec.platform == "tfjob":
-        return tensorflow.success(spec)
+        workers, has_chief = ranks_of(spec, "worker"), ranks_of(spec, *tensorflow.CHIEFS)
+        needs_all = spec.env.get(SUCCESS_POLICY) == ALL_WORKERS and workers and not has_chief
+        rule = tensorflow.success(spec)
+        return replace(rule, deciders=workers) if needs_all else rule
     master = ranks_of(spec, "master")
     return Success(master, finishers=ranks_of(spec, "worker")) if master else None
 

@@ -9,7 +9,7 @@ from jobstore.spec.foreign.keys import Key, root_of
 from jobstore.spec.foreign.kubeflow_commands import Text, word
 from jobstore.spec.foreign.kubeflow_env import Surroundings, Variables, share
 from jobstore.spec.foreign.kubeflow_pods import Pod, mounts_of, read_pod
-from jobstore.spec.foreign.kubeflow_policy import read_mpi, read_pytorch, read_run_policy
+from jobstore.spec.foreign.kubeflow_policy import read_mpi, read_pytorch, read_run_policy, read_tensorflow
 from jobstore.spec.foreign.reading import JobFile, Reading
 from jobstore.spec.scalars import as_text, resolved
 from jobstore.spec.yaml_reader import read_documents
@@ -123,6 +123,7 @@ def _read_job(kind: str, job: Key, around: Surroundings, reading: Reading) -> No
     elif kind == "MPIJob":
         read_mpi(spec, reading)
     elif several:
+        read_tensorflow(spec, reading)
         around.operators_own = ["TF_CONFIG"]
     # The operator's default is OnFailure for these, and Never for the rest.
     restarts = kind == "PyTorchJob" or is_new_mpi

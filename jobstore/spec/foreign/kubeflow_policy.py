@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from jobstore.spec.foreign.keys import Key
 from jobstore.spec.foreign.kubeflow_pods import read_priority
 from jobstore.spec.foreign.reading import Reading
+from jobstore.spec.scalars import as_text
 from jobstore.spec.section import as_one_of
 
 MAX_RESTARTS = 10
 RESTARTS_WITHOUT_LIMIT = 3
+SUCCESS_POLICY, ALL_WORKERS = "TFJOB_SUCCESS_POLICY", "AllWorkers"
 
 
 def read_run_policy(spec: Key, restarts: Sequence[Key], by_default: bool, reading: Reading) -> None:
@@ -75,6 +77,15 @@ def read_pytorch(spec: Key, counts: Mapping[str, int], reading: Reading) -> list
     for name, value in flags.items():
         reading.set(("env", f"PET_{name}"), value, (elastic or spec["nprocPerNode"]).place)
     return ["PET_NNODES", "PET_NPROC_PER_NODE", *(f"PET_{name}" for name in flags if flags[name] is not None)]
+
+
+def read_tensorflow(spec: Key, reading: Reading) -> None:
+    policy = spec["successPolicy"]
+    if (
+        policy.read(lambda value: as_one_of(as_text(value) or "default", ("default", "allworkers")))
+        == "allworkers"
+    ):
+        reading.set(("env", SUCCESS_POLICY), ALL_WORKERS, policy.place)
 
 
 def read_mpi(spec: Key, reading: Reading) -> None:

@@ -57,7 +57,7 @@ def test_roles_that_a_framework_cannot_use_are_refused(
     ],
 )
 def test_who_decides_success(job, roles, deciders, finishers):
-    rule = success_of(spec_from_data({"command": "true", "roles": dict.fromkeys(roles.split(), {}), **job}))
+    rule = success_of(spec_from_data({"command": "true", "roles": dict.fromkeys(roles.split()), **job}))
     assert ({*rule.deciders}, {*rule.finishers}) == (deciders, finishers)
 
 

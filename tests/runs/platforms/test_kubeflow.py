@@ -5,8 +5,8 @@ import pytest
 
 from jobstore.spec import read_job_file
 from runs.frameworks.gang import Gang, Member
-from runs.platforms import setup_for
-from runs.platforms.scene import Scene
+from runs.frameworks.scene import Scene
+from runs.platforms import setup_for, success_of
 
 
 def manifest(kind, roles, script="true", **spec):
@@ -66,6 +66,12 @@ def test_tf_config_lists_every_role_and_counts_within_each():
         "job": task,
         "environment": "cloud",
     }
+
+
+@pytest.mark.parametrize(("policy", "deciders"), [("", [1]), ("AllWorkers", [1, 2])])
+def test_a_tfjob_without_a_chief_ends_with_the_workers_that_its_policy_names(policy, deciders):
+    spec = read_job_file(manifest("TFJob", {"PS": 1, "Worker": 2}, successPolicy=policy)).spec
+    assert list(success_of(spec).deciders) == deciders
 
 
 def test_a_pytorch_rank_counts_pods_and_the_world_counts_processes():
