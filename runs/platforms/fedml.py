@@ -8,7 +8,7 @@ from jobstore.spec.foreign.fedml import SERVER_ROLE
 from jobstore.spec.foreign.fedml_config import CONFIG_PATH, leaves, reference_to
 from jobstore.spec.foreign.yaml_1_1 import dump_as_spelt, has_content, typed
 from jobstore.spec.yaml_reader import read_documents
-from runs.platforms.scene import Scene, Setup
+from runs.frameworks.scene import Scene, Setup
 
 _VARIABLE = re.compile(r"\$(?:\{(FEDML_\w+)\}|(FEDML_\w+))")
 _LONGEST_COMMAND = 120_000  # Linux takes no argument above 128 KiB

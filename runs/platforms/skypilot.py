@@ -2,7 +2,7 @@
 
 import json
 
-from runs.platforms.scene import Scene, Setup
+from runs.frameworks.scene import Scene, Setup
 
 # On one line, so that the shell's messages give the script's own line numbers. Tasks pass settings
 # from `setup` to `run` through ~/.bashrc.

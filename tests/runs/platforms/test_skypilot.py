@@ -1,7 +1,7 @@
 from jobstore.spec import read_job_file
 from runs.frameworks.gang import Gang, Member
+from runs.frameworks.scene import Scene
 from runs.platforms import setup_for
-from runs.platforms.scene import Scene
 
 TASK = """\
 workdir: .
