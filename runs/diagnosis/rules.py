@@ -9,6 +9,7 @@ from compute.backends.base import Mishap
 from runs.lifecycle.holds import PREREQUISITE
 from runs.lifecycle.stalls import STALLED
 from runs.lifecycle.time_limit import TIME_LIMIT
+from runs.models.imports import IMPORT_FAILED
 
 
 @dataclass(frozen=True)
@@ -215,6 +216,19 @@ RULES = (
         "A run that it waited for did not succeed",
         "Put that run right and launch it again, then launch this one with the new run in after.",
         recorded=(PREREQUISITE,),
+    ),
+    Rule(
+        "bucket",
+        "Its folder in S3 could not be used",
+        "Check the address, the connection's endpoint and keys, and that replicas can reach that endpoint.",
+        signs=(r"s3://.{1,1000} could not be (?:fetched|staged): ", r"Output cannot be sent to s3://"),
+        of_the_machine=True,
+    ),
+    Rule(
+        "import",
+        "The dataset could not be imported",
+        "No version was made. Mend what the message names, and import again.",
+        recorded=(IMPORT_FAILED,),
     ),
     Rule(
         "setup",

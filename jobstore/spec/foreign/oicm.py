@@ -138,4 +138,5 @@ def _read_shared_volume(volume: Key, replicas: int, reading: Reading) -> None:
         volume.warn("One replica shares with nobody, so nothing is mounted at /home.")
     elif volume:
         reading.append("mounts", {"workspace": "shared-volume", "path": "/home"}, volume.place)
-        volume.warn("This becomes the workspace shared-volume at /home, with no size limit.", "Create it.")
+        cure = "Create it, with the size that it needs: runyard workspace create shared-volume --size SIZE"
+        volume.warn("This becomes the workspace shared-volume at /home, which outlives the run.", cure)

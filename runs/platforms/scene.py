@@ -1,3 +1,0 @@
-from runs.frameworks.scene import Scene, Setup
-
-__all__ = ["Scene", "Setup"]
