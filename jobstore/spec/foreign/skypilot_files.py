@@ -67,7 +67,9 @@ def _read_mount(path: str, key: Key, sources: Sources, reading: Reading) -> list
         listed = [_text(each, reading) for each in key["source"].each()]
         name = sources.name_of(_text(key["name"], reading) or next(iter(listed), None) or path)
         copied = (_text(key["mode"], reading) or "").upper() == "COPY"
-        return _mount("dataset" if copied else "workspace", name, path, key, reading)
+        return _mount(
+            "dataset" if copied else "workspace", name, path, key, reading, next(iter(listed), None)
+        )
     if not (source := _text(key, reading)):
         return []
     inside = _inside_code(source, reading.data["code"])
@@ -77,7 +79,7 @@ def _read_mount(path: str, key: Key, sources: Sources, reading: Reading) -> list
     if source.startswith("~/."):  # such as ~/.netrc, which does not belong in a dataset
         key.warn("Files of your home folder are not sent.", "Pass a credential as a secret.")
         return []
-    return _mount("dataset", sources.name_of(source), path, key, reading)
+    return _mount("dataset", sources.name_of(source), path, key, reading, source)
 
 
 def _inside_code(source: str, code: str | None) -> str | None:
@@ -100,8 +102,18 @@ def _with_parent(path: str) -> str:
     return f"mkdir -p {_in_shell(posixpath.dirname(path.rstrip('/')))}"
 
 
-def _mount(kind: str, name: str, path: str, key: Key, reading: Reading) -> list[str]:
-    key.warn(f"This becomes the {kind} {name}, which Runyard does not fill.", "Create it with these files.")
+def _cure(kind: str, name: str, source: str) -> str:
+    if not re.fullmatch(r"s3://[\w/.=-]{1,200}", source):
+        return "Create it with these files."
+    if kind == "dataset":
+        return f"Fill it with: runyard dataset import {name} {source} --connection NAME"
+    return f"To read the bucket, mount {{s3: {source}, connection: NAME}}. To write to it, set output_to."
+
+
+def _mount(
+    kind: str, name: str, path: str, key: Key, reading: Reading, source: str | None = None
+) -> list[str]:
+    key.warn(f"This becomes the {kind} {name}, which Runyard does not fill.", _cure(kind, name, source or ""))
     if path.startswith("/"):
         reading.append("mounts", {kind: name, "path": path}, key.place)
         return []

@@ -32,6 +32,9 @@ _GPU_INSTANCES = {
     "TI.GN7.10XLARGE160.POST": (40, 2, "T4"),
     "TI.GN7.20XLARGE320.POST": (80, 4, "T4"),
 }
+_FROM_HDFS = (
+    "Put its files there, or mount a dataset from: runyard dataset import NAME webhdfs://HOST:PORT/PATH"
+)
 _SOURCE_NAMES = ("Id", "Name", "Bucket", "VolumeId", "UUID", "DataSourceId")
 _SOURCE_FOLDERS = ("Path", "Paths", "SubPath")
 
@@ -210,9 +213,11 @@ def _read_storage(root: Key, reading: Reading) -> None:
     reading.data["code"] = None
     if not _is_blank((package := root["CodePackagePath"]).value):
         reading.set("code", ".")
-        package.warn("The code is not fetched from COS: it is the folder of this file.", "Put it there.")
+        cure = f"Put it there, or add a connection and set code: {_in_s3(package)} and code_connection."
+        package.warn("The code is not fetched from COS: it is the folder of this file.", cure)
     if not _is_blank(root["Output"].value):
-        root["Output"].warn("What the job writes to /opt/ml/output is kept with the run, not in COS.")
+        cure = f"To send it there too, set output_to: {{s3: {_in_s3(root['Output'])}, connection: NAME}}."
+        root["Output"].warn("What the job writes to /opt/ml/output is kept with the run, not in COS.", cure)
     root["DataSource"].skip()  # repeats each item's type
     folders: dict[str, str] = {}  # of its source, by the name that a mount has taken
     for item in root["DataConfigs"].each():
@@ -234,4 +239,20 @@ def _read_storage(root: Key, reading: Reading) -> None:
         read_only = bool(item["ReadOnly"].flag()) or noun == "dataset"
         reading.append("mounts", {noun: name, "path": path, "read_only": read_only}, item.place)
         for source in sources:
-            source.warn(f"It becomes the {noun} {excerpt(name)}.", "Put its files there.")
+            importing = (
+                f"Fill it with: runyard dataset import {excerpt(name)} {_in_s3(source)} --connection NAME"
+            )
+            cure = {"COS": importing, "HDFS": _FROM_HDFS}.get(kind, "Put its files there.")
+            source.warn(f"It becomes the {noun} {excerpt(name)}.", cure)
+
+
+def _in_s3(cos_path: Key) -> str:
+    """COS speaks S3. This only fills a cure, so a part that is not plain text is left to the reader."""
+    fields = cos_path.value if isinstance(cos_path.value, dict) else {}
+    bucket, paths = fields.get("Bucket"), fields.get("Paths") or [""]
+    folder = paths[0] if isinstance(paths, list) else paths
+    address = f"s3://{bucket}/{str(folder).strip('/')}"
+    is_plain = (
+        isinstance(bucket, str) and isinstance(folder, str) and re.fullmatch(r"[\w:/.=-]{1,200}", address)
+    )
+    return address if is_plain else "s3://BUCKET/FOLDER"
