@@ -17,6 +17,7 @@ from jobstore.spec.files import NOTHING_SUPPLIED
 from storage.blobs import erase_blob, store_blob
 from storage.manifest import FileEntry
 from storage.models import Snapshot
+from storage.references import is_referenced
 
 
 def check_inline_secrets(project: Project, file: JobFile) -> dict[str, str]:
@@ -82,7 +83,6 @@ def _hashes_as_saved(text: str) -> set[str]:
 
 def _is_in_use(organization_id: str, sha256: str) -> bool:
     """A version never changes, even one that holds a secret."""
-    return (
-        Snapshot.objects.filter(organization_id=organization_id, manifest__icontains=sha256).exists()
-        or Project.objects.filter(organization_id=organization_id, runs__outputs__sha256=sha256).exists()
-    )
+    return Snapshot.objects.filter(
+        organization_id=organization_id, manifest__icontains=sha256
+    ).exists() or is_referenced(organization_id, sha256)
