@@ -57,8 +57,7 @@ class Destination:
             raise
 
     def note_use(self) -> None:
-        if self.replica.attempt.run.spec.idle_limit:
-            _note_use(self.replica.attempt, _period(NOTE_USE_SECONDS))
+        note_use_soon(self.replica.attempt)
 
     def _open(self) -> socket.socket:
         number = self.port.number
@@ -86,6 +85,12 @@ async def until_refused(held: Pass) -> None:
             continue
         except Refused:
             return
+
+
+def note_use_soon(attempt: Attempt) -> None:
+    """Cheap enough for each keystroke, and safe on the event loop if the attempt's run is loaded."""
+    if attempt.run.spec.idle_limit:
+        _note_use(attempt, _period(NOTE_USE_SECONDS))
 
 
 async def on_thread(work: Callable[..., T], *arguments: Any) -> T:

@@ -44,10 +44,15 @@ def _busy_moments(run: Run, attempt: Attempt, replicas: Sequence[Replica], limit
     heard = {replica.name: replica.heard_at for replica in replicas if replica.heard_at}
     keys = series_of([run.pk], system=True).values_list("key", flat=True)
     measures = {key: found for key in keys if (found := _MEASURE.fullmatch(key)) and found[1] in heard}
-    for series in stored_series([run.pk], list(measures), system=True):
+    stored = stored_series([run.pk], list(measures), system=True)
+    latest = dict.fromkeys(heard, 0)
+    for series in stored:
+        name = measures[series.key][1]
+        steps = (piece.max_step for piece in series.pieces if piece.attempt == attempt.number)
+        latest[name] = max([latest[name], *steps])
+    for series in stored:
         name, measure = measures[series.key].groups()
-        latest = max((each.max_step for each in series.pieces if each.attempt == attempt.number), default=0)
-        for piece, points in series.in_full(latest - limit) if latest else ():
+        for piece, points in series.in_full(latest[name] - limit):
             busy = points.step[points.value >= BUSY_FROM[measure]]
             if piece.attempt == attempt.number and len(busy):
-                yield heard[name] - timedelta(seconds=latest - int(busy.max()))
+                yield heard[name] - timedelta(seconds=latest[name] - int(busy.max()))
