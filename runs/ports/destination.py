@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 from django.db import DatabaseError, close_old_connections
 
 from accounts.errors import Refused
+from compute.backends.base import Unreachable
 from runs.channel import ChannelError, open_channel
-from runs.models import Attempt, Replica
+from runs.models import Replica, Run
 from runs.ports.headers import Visit, to_job
 from runs.ports.idle import note_use
 from runs.ports.job_token import is_jupyters_token, token_of
@@ -57,7 +58,7 @@ class Destination:
             raise
 
     def note_use(self) -> None:
-        note_use_soon(self.replica.attempt)
+        note_use_soon(self.replica.attempt.run)
 
     def _open(self) -> socket.socket:
         number = self.port.number
@@ -87,10 +88,10 @@ async def until_refused(held: Pass) -> None:
             return
 
 
-def note_use_soon(attempt: Attempt) -> None:
-    """Cheap enough for each keystroke, and safe on the event loop if the attempt's run is loaded."""
-    if attempt.run.spec.idle_limit:
-        _note_use(attempt, _period(NOTE_USE_SECONDS))
+def note_use_soon(run: Run) -> None:
+    """Cheap enough for each keystroke, and safe on the event loop."""
+    if run.spec.idle_limit:
+        _note_use(run.pk, _period(NOTE_USE_SECONDS))
 
 
 async def on_thread(work: Callable[..., T], *arguments: Any) -> T:
@@ -106,6 +107,8 @@ def _look(held: Pass, period: int) -> Future[Destination | Refused]:
             return _find(held)
         except Refused as refused:
             return refused
+        except Unreachable as outage:
+            return NotReady.because(str(outage))
         except DatabaseError:
             return NotReady.because("Runyard's database does not answer.")
 
@@ -124,9 +127,9 @@ def _find(held: Pass) -> Destination:
 
 
 @lru_cache(maxsize=256)
-def _note_use(attempt: Attempt, period: int) -> None:
+def _note_use(run_id: str, period: int) -> None:
     """The cache makes it one write in a period."""
-    _checking.submit(_using_database, note_use, attempt)
+    _checking.submit(_using_database, note_use, run_id)
 
 
 def _period(seconds: float) -> int:

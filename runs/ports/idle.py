@@ -16,9 +16,10 @@ BUSY_FROM = {"cpu": 0.1, "disk_write": 2**20, "use": 5}  # cores, bytes a second
 _MEASURE = re.compile(r"([^/]+)/(?:gpu\d+/)?(cpu|disk_write|use)")
 
 
-def note_use(attempt: Attempt, when: datetime | None = None) -> None:
+def note_use(run_id: str, when: datetime | None = None) -> None:
     when = when or timezone.now()
-    Attempt.objects.filter(Q(used_at=None) | Q(used_at__lt=when), pk=attempt.pk).update(used_at=when)
+    live = Attempt.objects.filter(run=run_id, ended_at=None)
+    live.filter(Q(used_at=None) | Q(used_at__lt=when)).update(used_at=when)
 
 
 def idleness_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> str | None:
@@ -28,13 +29,13 @@ def idleness_of(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> str 
         return None
     used_at = Attempt.objects.values_list("used_at", flat=True).get(pk=attempt.pk)
     if used_at is None or any(each.phase != "command" for each in working):
-        note_use(attempt)
+        note_use(run.pk)
         return None
     # A replica that cannot reach the server may be the one that computes.
     if not all(each.heard_at and each.heard_at - used_at >= timedelta(seconds=limit) for each in working):
         return None
     if busy_at := max(_busy_moments(run, attempt, working, limit), default=None):
-        note_use(attempt, busy_at)
+        note_use(run.pk, busy_at)
         return None
     return f"It was stopped because nobody used it for {format_duration(limit)}, its idle limit."
 

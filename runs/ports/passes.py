@@ -14,8 +14,9 @@ from django.utils.crypto import salted_hmac
 
 from accounts.access import require_role
 from accounts.credentials import digest_of
-from accounts.errors import NotFound, Refused
+from accounts.errors import Forbidden, NotFound, Refused
 from accounts.models import ApiToken, Role, User
+from compute.backends import backend_for
 from runs.lookups import find_run
 from runs.models import Run
 from runs.ports.origins import Port
@@ -49,6 +50,9 @@ def run_to_enter(user: User, port: Port) -> Run:
     require_role(user, run.project, Role.MEMBER)
     if port.number not in run.spec.ports:
         raise NotFound.because(f"{run.label} has no port {port.number}.", cure="A job lists them in ports.")
+    restriction = backend_for(run.launched_group.cluster).restriction()
+    if restriction and not user.is_instance_admin:  # who may not launch there gets no notebook there either
+        raise Forbidden.because(f"{restriction} Only instance admins may open their ports.")
     return run
 
 

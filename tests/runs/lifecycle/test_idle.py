@@ -42,7 +42,7 @@ def test_an_unused_run_is_stopped_and_says_why(run, live, finish, reconciled):
 
 def test_the_limit_counts_from_the_last_use(run, live):
     live(50)
-    note_use(run.attempts.get())
+    note_use(run.pk)
     assert (live(50), live(10)) == ("running", "stopping")
 
 

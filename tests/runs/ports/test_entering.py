@@ -34,6 +34,15 @@ def test_only_members_see_the_button(run, member, viewer, browser_of):
     ]
 
 
+def test_with_no_sandbox_only_instance_admins_enter(run, member, instance_admin, api, monkeypatch):
+    monkeypatch.setattr("compute.backends.local.backend.LocalBackend.restriction", lambda self: "No sandbox.")
+    route, host = f"/api/v1/runs/{run.pk}/ports/8888/open", {"Host": "localhost"}
+    assert [api(each).post(route, headers=host).status_code for each in (member, instance_admin)] == [
+        403,
+        200,
+    ]
+
+
 def test_a_ticket_is_good_once_briefly_and_for_one_port(run, member, browser_of, monkeypatch):
     browser, port = browser_of(member), Port(run.pk, 8888)
     link = f"/runs/{run.pk}/ports/8888"
