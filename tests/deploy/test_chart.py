@@ -225,6 +225,15 @@ def test_the_ingress_has_the_public_host_and_the_metrics_port_is_closed_to_runs(
     ]
 
 
+def test_the_ingress_serves_the_wildcard_for_ports_too():
+    ingress = {"enabled": True, "portsTlsSecret": "wild"}
+    objects = render(LEAST | {"portsUrl": "https://*.ports.example.net:8443", "ingress": ingress})
+    spec = of_kind(objects, "Ingress")[0]["spec"]
+
+    assert [rule["host"] for rule in spec["rules"]] == ["runyard.example.com", "*.ports.example.net"]
+    assert spec["tls"] == [{"hosts": ["*.ports.example.net"], "secretName": "wild"}]
+
+
 def access(objects, account):
     """What is not in a namespace, with the names that differ between installations left out."""
     shared = [each for each in objects if each["apiVersion"].startswith(("rbac.", "admissionregistration."))]
