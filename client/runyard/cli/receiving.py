@@ -22,12 +22,12 @@ def partial_of(target: Path, file: Json) -> Path:
     return target.with_name(f".runyard-{name}.part")
 
 
-def receive(api: Api, route: str, file: Json, target: Path, reach: Advance) -> bool:
+def receive(api: Api, route: str, file: Json, target: Path, reach: Advance, **query: str | None) -> bool:
     """Whether the listed bytes arrived. If not, `target` is left as it was."""
     partial, mode = partial_of(target, file), 0o777 if file["executable"] else 0o666
     flags = os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
     with open(partial, "r+b", opener=lambda path, usual: os.open(path, usual | flags, mode)) as out:
-        download = _Download(api, route, file, out, reach)
+        download = _Download(api, route, query, file, out, reach)
         was_begun = out.tell() > 0
         is_right = download.finish()
         if was_begun and not is_right:  # what an earlier command left may be at fault
@@ -41,9 +41,9 @@ def receive(api: Api, route: str, file: Json, target: Path, reach: Advance) -> b
 
 
 class _Download:
-    def __init__(self, api: Api, route: str, file: Json, out: BinaryIO, reach: Advance) -> None:
+    def __init__(self, api: Api, route: str, query: Json, file: Json, out: BinaryIO, reach: Advance) -> None:
         self._api, self._route, self._file, self._out, self._reach = api, route, file, out, reach
-        self._digest = hashlib.sha256()
+        self._query, self._digest = query, hashlib.sha256()
         while chunk := out.read(CHUNK_BYTES):
             self._digest.update(chunk)
 
@@ -83,8 +83,8 @@ class _Download:
 
     @contextmanager
     def _response(self, start: int) -> Iterator[httpx.Response]:
-        query, span = {"project": self._api.project}, {"Range": f"bytes={start}-"}
-        with self._api.stream("GET", self._route, query, may_redirect=True, headers=span) as response:
+        span = {"Range": f"bytes={start}-"}
+        with self._api.stream("GET", self._route, self._query, may_redirect=True, headers=span) as response:
             if response.is_success:
                 yield response
                 return

@@ -43,7 +43,7 @@ def download_version(api: Api, route: str, size: int, folder: Path) -> Fetched:
         for file in wanted:
             if file["size"] > SMALL_BYTES:
                 address = f"{route}/files/{quote(file['path'])}"
-                if not receive(api, address, file, folder / file["path"], reach_within):
+                if not receive(api, address, file, folder / file["path"], reach_within, project=api.project):
                     raise _unlike(file)
                 done += file["size"]
         with lock:

@@ -23,7 +23,7 @@ def tree(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_folder_goes_up_whole_in_few_requests_and_comes_back(cli, relay):
+def test_a_folder_goes_up_whole_in_few_requests_and_comes_back(cli, server, relay):
     cli.write({f"data/{path}": content for path, content in FILES.items()})
     (cli.folder / "data/run #1?/é.sh").chmod(0o755)
     (cli.folder / "data/link").symlink_to("empty")
@@ -49,6 +49,7 @@ def test_a_folder_goes_up_whole_in_few_requests_and_comes_back(cli, relay):
     (cli.folder / "linked").mkdir()
     (cli.folder / "linked/many").symlink_to(cli.folder / "got")
     assert "is a link" in cli.refusal("dataset", "download", "Pets.1", "linked")
+    cli.env["RUNYARD_URL"] = server.url
     assert "Nothing was deleted" in cli.refusal("dataset", "delete", "Pets.1", answer="n\n")
     cli("dataset", "delete", "Pets.1@2", "--yes")
     assert [each["number"] for each in cli.json("dataset", "list", "Pets.1")["results"]] == [1]
