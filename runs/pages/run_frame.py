@@ -19,6 +19,7 @@ from runs.models import Run
 from runs.pace import pace_of
 from runs.pages.run_pace import in_words
 from runs.pages.wording import blockers_for, hourly
+from runs.releasing import name_to_release
 from runs.samples import has_samples
 from runs.waiting import Waits
 
@@ -56,6 +57,7 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         "may_act": has_role(user, run.project, Role.MEMBER),
         "ports": run.spec.ports if goes_on else (),
         "idle_limit": format_duration(limit) if goes_on and (limit := run.spec.idle_limit) else None,
+        "model_name": name_to_release(run),
         "waiting": waiting,
         "blockers": blockers_for(waiting, user),
         "may_move": waiting and _is_behind_own(run, user),
