@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import httpx
+
 from runyard.agent.workspace.calls import Remote
 from runyard.agent.workspace.files import Fault, Files, Removal
-from runyard.cli.api import Api, Json
+from runyard.cli.api import PAGE_SIZE, Api, Json
 from runyard.cli.errors import Failure, Missing
 from runyard.cli.prompts import ask
 from runyard.cli.terminal import print_json, print_table, say
@@ -70,9 +72,14 @@ def list_all(api: Api, *, as_json: bool) -> None:
 
 def list_files(api: Api, name: str, folder: str, *, recursive: bool, as_json: bool) -> None:
     address = f"/workspaces/{find(api, name)['id']}/files"
-    listing = api.patiently(
-        lambda: api.listing(address, path=_plain(folder), recursive=recursive), PATIENCE_SECONDS
-    )
+    query: Json = {"path": _plain(folder), "recursive": recursive, "limit": PAGE_SIZE}
+    listing: Json = {"results": [], "next": None}
+    while True:
+        page = api.patiently(lambda: api.call("GET", address, query), PATIENCE_SECONDS)
+        listing["results"] += page["results"]
+        if not page["next"]:
+            break
+        query["cursor"] = httpx.URL(page["next"]).params["cursor"]
     if as_json:
         print_json(listing)
     elif not listing["results"]:
