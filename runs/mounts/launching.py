@@ -72,8 +72,9 @@ def require_same_versions(run: Run) -> None:
 
 def _unfilled(slot: Mount) -> Refused:
     example = "s3://BUCKET/PREFIX,connection=NAME" if slot.wants == "s3" else f"{slot.wants}:NAME"
+    hint = slot.help and f" ({slot.help.rstrip('.')})"
     return Refused.because(
-        f'Nothing fills the slot "{slot.slot}" at {slot.path}. {slot.help}'.strip(),
+        f'Nothing fills the slot "{slot.slot}" at {slot.path}{hint}.',
         cure=f"Choose its {NOUNS[slot.wants]} in the form, or add --mount {slot.path}={example}.",
     )
 
