@@ -35,7 +35,7 @@ ROUTES = {
     "api-model-code": {"GET": "viewer"},
     "model-source": {"GET": "viewer"},
     "dataset-upload": {"GET": "member"},
-    "api-upload-bundle": {"POST": ("member", f"{SHA256} {len(CONTENT)}\n".encode() + CONTENT)},
+    "api-upload-bundle": {"PUT": ("member", f"{SHA256} {len(CONTENT)}\n".encode() + CONTENT)},
     "api-upload-pieces": {"POST": ("member", {"size": len(CONTENT)}), "PUT": ("member", CONTENT)},
     "api-dataset-drafts": {"POST": ("member", NEW)},
     "api-draft-files": {"POST": ("member", {"files": [vars(FILE)]})},

@@ -29,7 +29,7 @@ def bundled(*contents):
 
 
 def send_bundle(client, body):
-    return client.post("/api/v1/uploads/bundle", body, content_type="application/octet-stream")
+    return client.put("/api/v1/uploads/bundle", body, content_type="application/octet-stream")
 
 
 def draft_of(client, *batches, name="pets"):

@@ -69,7 +69,7 @@ def _send_bundle(api: Api, folder: str, files: list[LocalFile]) -> None:
     api.patiently(
         # An iterator: httpx keeps a request until the garbage collector runs, and with it a body of bytes.
         lambda: api.call(
-            "POST",
+            "PUT",
             "/uploads/bundle",
             {"project": api.project},
             content=iter([b"".join(pieces)]),

@@ -97,8 +97,9 @@ class UploadPieces(UploadView):
 
 
 class UploadBundle(UploadView):
+    # Not POST, whose body the CSRF check of a browser would try to parse.
     @extend_schema(parameters=[PROJECT_PARAMETER], request=_BYTES, responses={204: None})
-    def post(self, request: Request) -> Response:
+    def put(self, request: Request) -> Response:
         """Send up to 1,000 small files, 9 MiB in all. Each is a line `SHA256 SIZE`, then its bytes."""
         organization_id = self.organization_id()
         contents = read_bundle(request, self.length())

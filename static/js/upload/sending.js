@@ -46,7 +46,7 @@ export class Sender {
     let bundle = [];
     let bundled = 0;
     const sendBundle = async () => {
-      if (bundle.length) await this.call("POST", `${this.addresses.uploads}/bundle`, new Blob(bundle));
+      if (bundle.length) await this.call("PUT", `${this.addresses.uploads}/bundle`, new Blob(bundle));
       this.progress.advance(bundled);
       [bundle, bundled] = [[], 0];
     };
