@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 from accounts.access import require_role
 from accounts.errors import Problem
-from accounts.models import Project, Role, User
+from accounts.models import Role, User
 from jobstore.models import Audience, Job, JobVersion, Review, Template
-from jobstore.own_environment import with_environment_spelled_out
 from jobstore.publishing.listing import Listing
+from jobstore.publishing.privacy import code_for_others, spec_for_others
 from jobstore.publishing.scan import Scanner, unscanned
-from jobstore.spec import JobSpec
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,10 @@ def propose(
     """What is empty takes its default."""
     job = version.job
     require_role(actor, job.project, Role.MEMBER)
-    spec = _for_others(version.named_spec, job.project)
-    listing, usual = Listing.by_default(spec, version.snapshot), Audience.ORGANIZATION
+    spec = spec_for_others(version.named_spec, job.project)
+    # The folder's place on its author's disk is nobody's business.
+    spec = spec if spec.code_connection else spec.model_copy(update={"code": spec.code and "."})
+    listing, usual = Listing.by_default(spec, code_for_others(version)), Audience.ORGANIZATION
     if template := template_of(job):
         review = last_review(template)
         is_pending = review is not None and review.state == Review.State.PENDING
@@ -83,16 +84,6 @@ def propose(
         description=description.replace("\r\n", "\n").strip() or listing.description or job.description,
     )
     return Proposal(job, listing, Audience(audience or usual))
-
-
-def _for_others(spec: JobSpec, project: Project) -> JobSpec:
-    """Without the names of the project's data and buckets, or the code's place on its author's disk."""
-    public = {
-        "code": spec.code if spec.code_connection else spec.code and ".",
-        "mounts": tuple(mount.as_slot() for mount in spec.mounts),
-        "output_to": None,
-    }
-    return with_environment_spelled_out(spec, project).model_copy(update=public)
 
 
 def template_of(job: Job) -> Template | None:

@@ -1,4 +1,4 @@
-"""The launch form's Data section: a field for each mount of the job, and two that add one."""
+"""The launch form's Data section: a field for each mount of the job, and those that add one."""
 
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -10,9 +10,9 @@ from jobstore.spec import JobSpec, Mount
 from jobstore.spec.mount_choices import choice_of
 from jobstore.spec.mounts import NOUNS, READ_ONLY_KINDS, SOURCE_KINDS
 from runs.mounts.kinds import kind_named
-from runs.pages.launch_fields import VERBATIM, Fields
+from runs.pages.launch_fields import VERBATIM, Fields, Switch
 
-ADDED, ADDED_PATH = "added_mount", "added_mount_path"
+ADDED, ADDED_PATH, ADDED_READ_ONLY = "added_mount", "added_mount_path", "added_mount_read_only"
 Sources = Mapping[str, list[str]]  # names, by kind
 
 
@@ -31,6 +31,13 @@ def mount_fields(spec: JobSpec, sources: Sources) -> Fields:
             label="Also mount" if fields else "Mount", initial="", widget=select, required=False
         ),
         ADDED_PATH: forms.Field(label="At the path", initial="", widget=path, required=False),
+        ADDED_READ_ONLY: forms.Field(
+            label="Read-only",
+            initial="false",
+            widget=Switch(),
+            required=False,
+            help_text="As datasets and models always are",
+        ),
     }
 
 
@@ -47,7 +54,9 @@ def mount_choices(spec: JobSpec, texts: Mapping[str, str]) -> dict[str, str]:
     changed = {
         mount.path: chosen[mount.path] for mount in spec.mounts if chosen[mount.path] != choice_of(mount)
     }
-    return changed | ({path: texts[ADDED]} if (path := added_path(texts)) else {})
+    if path := added_path(texts):
+        changed[path] = texts[ADDED] + ",ro" * (texts[ADDED_READ_ONLY] == "true")
+    return changed
 
 
 def _mount_field(mount: Mount, sources: Sources) -> forms.Field:

@@ -1,17 +1,20 @@
 """What a launch may mount, and what its run then records."""
 
 import json
+from dataclasses import asdict
 
 import pytest
 from django.test import Client
 
 from compute.actions.registered_storage import set_cache
+from jobstore.models import Template
 from runs.agent_api.tokens import token_for
 from runs.lifecycle.workloads import workload_of
 from runs.models import Run
 from runs.workspaces.creating import create_workspace
+from storage.downloads import text_of
 from storage.versions import remove_versions
-from tests.support.data import add_dataset
+from tests.support.data import add_dataset, stored_files
 
 pytestmark = pytest.mark.usefixtures("local_group", "sandbox_assumed")
 DATA = {"dataset": "pets", "path": "/data"}
@@ -143,14 +146,18 @@ def test_published_job_has_slots_that_the_form_fills(client, project, member, br
     assert [*opened.context["form"].errors] == ["mounts./raw"]
     assert opened.context["form"].texts["mounts./scratch"] == "workspace:notes"
 
-    sent = {"mounts./raw": "dataset:pets@1", "added_mount": "dataset:pets"}
+    sent = {
+        "mounts./raw": "dataset:pets@1",
+        "added_mount": "workspace:notes",
+        "added_mount_read_only": "true",
+    }
     assert browser.post(address, sent | {"added_mount_path": "/etc"}).context["form"].errors["added_mount"]
     assert browser.post(address, sent).status_code == 302
     assert [(each.path, each.reference, each.read_only) for each in Run.objects.get().mounts.all()] == [
         ("/data", "pets@1", True),
         ("/scratch", "notes", False),
         ("/raw", "pets@1", True),
-        ("/mnt/pets", "pets@1", True),
+        ("/mnt/notes", "notes", True),
     ]
 
 
@@ -197,3 +204,14 @@ def test_imported_job_mounts_by_name(client, project, member, text, command):
     assert [(each["kind"], each["name"]) for each in preview.json().get("mounts", ())] == [(kind, name)], (
         preview.text
     )
+
+
+def test_published_code_has_no_job_file_with_private_names(client, project):
+    text = "command: x\nmounts: [{dataset: private-faces, path: /data}]\n"
+    code = {"jobs/tune.yaml": text, "ngc.sh": NGC + "--workspace private-notes:/w", "setup.sh": "echo hello"}
+    files = [asdict(file) for file in stored_files(project, code)]
+    job = client.post("/api/v1/jobs", {"job_file": text, "files": files}).json()
+    template = Template.objects.get(slug=client.post(f"/api/v1/jobs/{job['id']}/publish", {}).json()["slug"])
+    shown = {file.path: text_of(project.organization_id, file) for file in template.version.files}
+    assert (sorted(shown), shown["setup.sh"]) == (["jobs/tune.yaml", "setup.sh"], "echo hello")
+    assert "slot: data" in shown["jobs/tune.yaml"] and "private" not in shown["jobs/tune.yaml"]
