@@ -82,6 +82,7 @@ class Workload(Handle):
     logins: tuple[RegistryLogin, ...] = ()
     stop_grace: int = 30
     output_path: str | None = None  # where the output folder is seen as well
+    needs_host_names: bool = False  # one for each replica, even where they share a machine
     volumes: tuple[Volume, ...] = ()
     cache: Cache = field(default_factory=Cache)
     open_choice: OpenChoice | None = None  # with it, the placements' nodes and cards mean nothing

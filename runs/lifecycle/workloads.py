@@ -78,6 +78,8 @@ def workload_of(attempt: Attempt) -> Workload:
         pip=run.pip,
         logins=logins_for(run.project_id, run.environment.image),
         stop_grace=run.spec.stop_grace,
+        # Open MPI 5 takes ranks with one host name for neighbours, and they hang.
+        needs_host_names=run.spec.framework == "mpi" and len(slots) > 1,
         volumes=volumes_of(run),
         cache=cache_of(run.launched_group.cluster) if run.spec.mounts else Cache(),
         output_path=None if run.spec.output_path == OUTPUT_FOLDER else run.spec.output_path,

@@ -91,7 +91,12 @@ def plan_replica(workload: Workload, replica: ReplicaPlan) -> dict[str, Any]:
         "setup": str(setup.host),
         "venv": venv_plan(venv, layers, [agent.path]),
         "layers": build_plan(layers, passed),
-        "sandbox": sandboxed([*folders, *existing, agent], shown, machine.devices_for(cards)),
+        "sandbox": sandboxed(
+            [*folders, *existing, agent],
+            shown,
+            machine.devices_for(cards),
+            replica.name if workload.needs_host_names else None,
+        ),
         "command": [str(INTERPRETER), "-I", "-S", agent.path],
         "env": env,
         "stager": stager if staged else None,

@@ -55,9 +55,12 @@ def why_no_sandbox() -> str | None:
     return f"bubblewrap cannot run here ({trial.stderr.strip()})" if trial.returncode else None
 
 
-def sandboxed(mounts: Sequence[Mount], shown: Iterable[Path], devices: Iterable[str] = ()) -> list[str]:
+def sandboxed(
+    mounts: Sequence[Mount], shown: Iterable[Path], devices: Iterable[str] = (), host_name: str | None = None
+) -> list[str]:
     """What to put before a command. `shown` are host paths to see, read-only, where they are."""
-    return [] if why_no_sandbox() else _command(mounts, shown, devices)
+    naming = ["--unshare-uts", "--hostname", host_name[-63:]] if host_name else []
+    return [] if why_no_sandbox() else [*_command(mounts, shown, devices), *naming]
 
 
 def why_not_mountable(path: str) -> str | None:
