@@ -19,6 +19,7 @@ from runs.agent_api.ingest import Message, Receive, Send
 from runs.exec_sessions import require_exec_rights, start_command
 from runs.lookups import find_run
 from runs.models import Run
+from runs.ports.destination import note_use_soon
 from runyard.agent.channel import protocol
 
 PATH = re.compile(r"/api/v1/runs/([^/]+)/exec")
@@ -56,7 +57,7 @@ def is_exec(scope: Message) -> bool:
 async def serve_exec(scope: Message, receive: Receive, send: Send) -> None:
     await receive()  # websocket.connect
     try:
-        await _in_thread(lambda: _admit(scope))
+        _, run = await _in_thread(lambda: _admit(scope))
     except Refused as refused:
         headers = [(b"content-type", b"application/json")]
         await send({"type": "websocket.http.response.start", "status": refused.status, "headers": headers})
@@ -67,7 +68,7 @@ async def serve_exec(scope: Message, receive: Receive, send: Send) -> None:
         try:
             opening = await _read_opening(receive)
             link = await _in_thread(lambda: _start(scope, opening))
-            await _relay(scope, link, receive, send)
+            await _relay(scope, run, link, receive, send)
         except Refused as refused:
             await send({"type": "websocket.send", "text": orjson.dumps(error_body(refused)).decode()})
         await send({"type": "websocket.close"})
@@ -132,7 +133,7 @@ async def _read_opening(receive: Receive) -> Opening:
         raise Refused(problems) from None
 
 
-async def _relay(scope: Message, link: socket.socket, receive: Receive, send: Send) -> None:
+async def _relay(scope: Message, run: Run, link: socket.socket, receive: Receive, send: Send) -> None:
     """Each direction waits for its reader, so a session holds a few frames at most."""
     reader, writer = await asyncio.open_connection(sock=link)
 
@@ -141,6 +142,7 @@ async def _relay(scope: Message, link: socket.socket, receive: Receive, send: Se
             data = (await _next_message(receive)).get("bytes")
             if not data or data[0] not in _FROM_CALLER or len(data) > 1 + protocol.CHUNK_BYTES:
                 raise Refused.because("A message is of no known kind, or is too long.")
+            note_use_soon(run)
             with suppress(OSError):  # What the agent said before it went is still to be passed on.
                 if not writer.is_closing():
                     writer.write(protocol.frame(data[0], data[1:]))

@@ -18,6 +18,7 @@ POD_INTERFACE = "eth0"
 # Replicas on one machine share its loopback, but neither its memory nor its processes.
 # Open MPI's daemons choose for themselves: version 5 refuses the loopback where there is any other interface.
 _ON_ONE_MACHINE = {
+    "OMPI_MCA_mpi_yield_when_idle": "1",  # it cannot know that they share cores, and would spin on them
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "tcp,self",
     "OMPI_MCA_btl_tcp_if_include": "lo",

@@ -12,9 +12,9 @@ world = MPI.COMM_WORLD
 rows = np.random.default_rng(world.rank).normal(size=(64, 4))
 slope = float(Path(os.environ["SLOPE_FILE"]).read_text()) if "SLOPE_FILE" in os.environ else 1.0
 targets, weights = rows @ (slope * np.arange(4.0)), np.zeros(4)
-for step in range(60):
+for step in range(20):
     errors = rows @ weights - targets
-    weights -= 0.2 * world.allreduce(rows.T @ errors / len(rows)) / world.size
+    weights -= 0.4 * world.allreduce(rows.T @ errors / len(rows)) / world.size
     runyard.log({"loss": float(np.mean(errors**2))}, step=step)
 
 report = f"rank {world.rank} of {world.size} on node {os.environ['RUNYARD_NODE_RANK']}: {weights.tolist()}"

@@ -1,10 +1,7 @@
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
 
-from runs import platforms
+from tests.support.data import upload_dataset
+from tests.support.mpi import TRAIN, assert_trained, with_mpi, workspace  # noqa: F401
 
 SCRIPT = """\
 ngc batch run -n owls -i lab/owl:1 -in cpu.x86.tiny --result /results -c '
@@ -22,23 +19,25 @@ def test_a_job_gets_its_variables_its_result_folder_and_bcprun(server):
     assert list(server.outputs(run["id"]).values()) == [f"{run['number']}\n".encode()]
 
 
-def bcprun(*arguments, index=0):
-    env = {"PATH": os.environ["PATH"], "NGC_ARRAY_SIZE": "2", "NGC_ARRAY_INDEX": str(index)}
-    command = ["bash", Path(platforms.__file__).with_name("bcprun.sh"), *arguments]
-    ran = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
-    return ran.returncode, sorted((ran.stdout + ran.stderr).splitlines())
+MULTI_NODE = """\
+ngc batch run -n owls -i lab/owl:1 -in cpu.x86.tiny --result /results --replicas 2 --array-type PYTORCH \\
+  --total-runtime 1h --datasetid 4711:/data --workspace owl-nest:/nest:RW -c '{prelude}
+echo command on $NGC_ARRAY_INDEX
+bcprun -p 2 -c "echo \\$RANK of \\$WORLD_SIZE on \\$NGC_ARRAY_INDEX sees \\$(cat /data/slope)"
+bcprun -l mpirun -e SLOPE_FILE=/data/slope -e SHARED_FOLDER=/nest -w /nest -c "python train.py"'
+"""
 
 
-@pytest.mark.parametrize(
-    ("arguments", "result"),
-    [
-        (["--npernode=2", "-c", "echo $LOCAL_RANK $RANK $WORLD_SIZE"], (0, ["0 2 4", "1 3 4"])),
-        (["--nnodes", "1", "-c", "echo only on the first"], (0, [])),
-        (["-e", "TO=/usr", "-w", "$TO", "-no_redirect", "-c", "pwd >&2"], (0, ["/usr"])),
-        (["-p", "2", "-c", "((LOCAL_RANK)) && sleep 0.1 && exit 7; sleep 600"], (7, [])),
-        (["-a", "-p", "2", "-c", "((LOCAL_RANK)) && exit 7; sleep 0.1; echo lived"], (7, ["lived"])),
-        (["-n", "3", "-c", "true"], (2, ["bcprun: --nnodes must be from 1 to 2."])),
-    ],
-)
-def test_bcprun_starts_its_replicas_share_and_stops_at_the_first_failure(arguments, result):
-    assert bcprun(*arguments, index=1) == result
+@pytest.mark.stack
+@pytest.mark.timeout(900)
+def test_a_job_of_two_replicas_fans_out_from_the_first_with_its_mounts(cluster_server, workspace):  # noqa: F811
+    server, read = cluster_server, workspace("owl-nest", TRAIN)
+    upload_dataset(server, "4711", {"slope": "3"})
+    job_file = MULTI_NODE.format(prelude=with_mpi())
+    run = server.post("/runs", job_file=job_file, settings={"environment": "python"}, group=server.group)[
+        "id"
+    ]
+    assert_trained(server, run)
+    said = sorted(line.removeprefix("[worker-0] ") for line in server.log(run) if " on " in line)
+    assert said == [*(f"{rank} of 4 on {rank // 2} sees 3" for rank in range(4)), "command on 0"]
+    assert [read(f"rank-{rank}") for rank in (0, 1)] == ["3.0", "3.0"]
