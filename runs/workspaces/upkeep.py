@@ -36,6 +36,7 @@ STALE_AFTER = timedelta(minutes=10)  # for a measurement, while runs or uploads 
 RETRY = timedelta(seconds=1)
 AFTER_AN_OUTAGE = timedelta(seconds=10)
 _KEEPER_WAIT_SECONDS = 3
+_UNMEASURED = "It could not be measured."
 _COPYING_PASSES = 3  # a write that began before the move may still land in the first
 # Each takes long, and runs must not wait for a worker meanwhile.
 _moves, _measurements = threading.BoundedSemaphore(2), threading.BoundedSemaphore(1)
@@ -173,11 +174,12 @@ def _review_use(workspace: Workspace, lease: _Lease) -> None:
         if is_in_use and changed_at <= measured_at:
             return lease.release(WHILE_IN_USE)
     try:
-        outcome = _measured(workspace, lease) | {"measured_at": began}
+        fault = "" if workspace.fault.startswith(_UNMEASURED) else workspace.fault
+        outcome = _measured(workspace, lease) | {"measured_at": began, "fault": fault}
     except (NotYet, Unreachable) as delay:
         return lease.release(RETRY if isinstance(delay, NotYet) else AFTER_AN_OUTAGE)
-    except (GivenUp, Fault) as fault:
-        outcome = {"fault": f"It could not be measured. {fault}", "measured_at": began}
+    except (GivenUp, Fault) as error:
+        outcome = {"fault": f"{_UNMEASURED} {error}", "measured_at": began}
     # A launch meanwhile shows as a change.
     again = Case(When(changed_at__gt=began, then=Value(timezone.now() + QUIET)), default=None)
     return lease.release(WHILE_IN_USE, **outcome, **({} if is_in_use else {"due_at": again}))

@@ -25,6 +25,8 @@ IDLE_SECONDS = 300
 SLOW_WORK = 10  # times the usual patience, for a provisioner or a pull that has not reported a fault
 
 _CLAIMS = "persistentvolumeclaims"
+_KILLED = 137
+_NODE_TROUBLES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _ENTRY = """
 for python in python3 python; do
   command -v $python > /dev/null && exec $python -I -S -X utf8 -c "
@@ -52,6 +54,10 @@ class Keepers:
         name = wanted["metadata"]["name"]
         try:
             pod = self._find(claim, "pods", name)
+            if pod and "deletionTimestamp" in pod["metadata"]:
+                # On a lost node it would stay for ever. Two keepers of one claim do no harm.
+                self._delete(pod, "pods", gracePeriodSeconds=0)
+                raise NotYet("Its file service is starting.")
             if pod is None or pod["status"].get("phase") != "Running":
                 self._bring_up(claim, wanted, pod)
                 raise NotYet("Its file service is starting.")
@@ -94,8 +100,10 @@ class Keepers:
             self._create(namespace_of(claim), wanted)
         elif pod["status"].get("phase") in ("Succeeded", "Failed"):
             self._delete(pod, "pods")
-            if ending := _state(pod, "terminated").get("message"):
-                raise GivenUp(f"Its file service failed. {ending.strip().splitlines()[-1]}")
+            ending = _state(pod, "terminated")
+            if ending.get("exitCode") not in (None, 0, _KILLED):
+                last_line = ending.get("message", "").strip().rpartition("\n")[2]
+                raise GivenUp(f"Its file service failed. {last_line}".strip())
         elif found["status"].get("phase") != "Bound":
             self._wait_for_binding(claim, found, pod)
         else:
@@ -145,12 +153,12 @@ class Keepers:
         found = self._api.list(_path(claim, plural), fieldSelector=f"metadata.name={name}")
         return found[0] if found else None
 
-    def _delete(self, found: Object, plural: str) -> None:
+    def _delete(self, found: Object, plural: str, **options: object) -> None:
         """This very one, and not another process's replacement of it."""
         metadata = found["metadata"]
         path = f"/api/v1/namespaces/{metadata['namespace']}/{plural}/{metadata['name']}"
         try:
-            self._api.call("DELETE", path, {"preconditions": {"uid": metadata["uid"]}})
+            self._api.call("DELETE", path, {"preconditions": {"uid": metadata["uid"]}, **options})
         except Rejected as rejection:
             if rejection.reason not in ("NotFound", "Conflict"):
                 raise
@@ -199,7 +207,13 @@ def keeper_pod(claim: KeptClaim, cluster_id: str) -> Object:
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 1,
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-        "tolerations": [{"key": key, "operator": "Exists"} for key in GPU_TAINTS],
+        "tolerations": [
+            *({"key": key, "operator": "Exists"} for key in GPU_TAINTS),
+            *(
+                {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 20}
+                for key in _NODE_TROUBLES
+            ),
+        ],
         "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
         "containers": [container],
         "volumes": [
@@ -210,6 +224,7 @@ def keeper_pod(claim: KeptClaim, cluster_id: str) -> Object:
     # After an upgrade or a change of key the server starts another, and the old one falls idle.
     edition = hashlib.sha256(f"{bundle['name']} {token_hash} {claim.image}".encode()).hexdigest()[:8]
     metadata = {"name": f"{claim.id}-{edition}", "labels": {KEEPER_LABEL: cluster_id, CLAIM_LABEL: claim.id}}
+    metadata["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
