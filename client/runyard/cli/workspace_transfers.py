@@ -82,7 +82,9 @@ def first_of(lines: Sequence[str]) -> list[str]:
 def _copy_all(label: str, source: Files, target: Files, place: str) -> str:
     """Returns what it did, in words."""
     copies: list[Copy] = []
-    skipped, faults, sizes, alike = [], [], [], 0
+    faults: list[str] = []
+    sizes: list[int] = []
+    skipped, alike = [], 0
 
     def tally(copied: Copied) -> None:
         if copied.fault and copied.fault.code != files.MISSING:  # a run may delete what it likes

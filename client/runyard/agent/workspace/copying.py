@@ -142,7 +142,8 @@ def _copy_in_pieces(
     source: Files, target: Files, wanted: Copy, reach: Callable[[int], None]
 ) -> Copied | None:
     """None if the source changed other than by growing, as a log does."""
-    entry, offset, has_grown = None, 0, False
+    entry: Entry | None = None
+    offset, has_grown = 0, False
     digests: dict[int, bytes] = {}
     while True:
         length = min(PIECE_BYTES, entry.size - offset) if entry else PIECE_BYTES

@@ -105,16 +105,17 @@ class Folder:
             path = f"{prefix}/{name}" if prefix else name
             if self._is_hidden(path):
                 continue
+            inner: int | None = None
             with ExitStack() as stack:
                 try:
-                    entry, inner = _look(folder, name, path), None
+                    entry = _look(folder, name, path)
                     if recursive and entry.kind == files.FOLDER:
                         names_in(f"{path}/-")  # which also bounds this recursion
                         inner = stack.enter_context(_opened(name, folder))
                 except (OSError, Fault) as error:
                     if isinstance(error, FileNotFoundError):
                         continue
-                    entry, inner = Entry(path, files.CLOSED), None
+                    entry = Entry(path, files.CLOSED)
                 if not is_listed:
                     yield entry
                 if inner is not None:
@@ -165,7 +166,7 @@ class Folder:
         *parents, name = names
         with self._entered(parents, create=True) as folder:
             try:
-                old = os.lstat(name, dir_fd=folder)
+                old: os.stat_result | None = os.lstat(name, dir_fd=folder)
             except FileNotFoundError:
                 old = None
             if old and stat.S_ISDIR(old.st_mode):
