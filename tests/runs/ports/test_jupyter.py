@@ -14,7 +14,7 @@ from tests.support.browser import FLAGS, PATIENCE
 from tests.support.server import eventually
 from tests.support.stacks import STACKS, on_path
 
-pytestmark = pytest.mark.stack
+pytestmark = [pytest.mark.stack, pytest.mark.timeout(600)]
 
 PASSWORD = "a long enough password"
 # The last two keep it from asking the internet for news and extensions.
@@ -35,8 +35,9 @@ NEIGHBOUR = (
 def lab_server(request):
     server = request.getfixturevalue(request.param)
     with ExitStack() as cleanup:
-        if request.param == "server":
-            folder = server.post("/host-folders", path=str(STACKS))
+        # A stack borrows some packages from the pytorch image's folder.
+        for path in (STACKS, STACKS.parent / "cluster/tools/pytorch") if request.param == "server" else ():
+            folder = server.post("/host-folders", path=str(path))
             cleanup.callback(server.call, "DELETE", f"/host-folders/{folder['id']}")
         yield server
 
@@ -115,7 +116,6 @@ def test_a_member_runs_a_cell_and_nobody_else_gets_in(lab_server, new_page):
 
 
 @pytest.mark.full
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("lab_server", ["server"], indirect=True, ids=["local"])
 def test_a_computing_kernel_keeps_the_run_and_a_forgotten_tab_does_not(lab_server, new_page):
     server, lab = lab_server, new_page()
