@@ -53,6 +53,12 @@ def test_a_job_takes_its_code_and_data_from_s3_and_sends_its_output_there(either
     assert "Its folder in S3 could not be used" in json.dumps(failed)
 
 
+@pytest.mark.parametrize(
+    "either_server",
+    ["server", pytest.param("cluster_server", marks=pytest.mark.full)],
+    ids=["local", "kubernetes"],
+    indirect=True,
+)
 def test_datasets_are_imported_from_git_and_s3(either_server, cli, bucket, git_server):
     server, group = either_server, ("--group", either_server.group or "local")
     repository, git_server.token, name = git_server.repository(), "the-git-token", bucket.name
@@ -61,11 +67,14 @@ def test_datasets_are_imported_from_git_and_s3(either_server, cli, bucket, git_s
     bucket.put({"data/b.csv": b"from s3\n"})
 
     from_git = ["dataset", "import", name, f"git:{repository.url}", *group]
-    refused = cli.json(*from_git, "--detach")["id"]
+    refused = server.wait(cli.json(*from_git, "--detach")["id"], "failed")
+    assert "is private, or does not exist" in refused["failure"]["message"]
     told = cli(*from_git, "--folder", "sets", "--token-secret", "GIT_TOKEN")
     assert f"It made the dataset {name}@1." in told.stderr and commit in told.stdout
-    assert "is private, or does not exist" in server.wait(refused, "failed")["failure"]["message"]
     assert cli.json("dataset", "import", name, f"s3://{name}/data", "--connection", "lake", *group)
     mounts = [{"dataset": f"{name}@{number}", "path": f"/v{number}"} for number in (1, 2)]
     log = server.succeed("cat /v1/画.csv /v2/b.csv; ls -A /v1", mounts=mounts)
     assert log[-3:] == ["from git", "from s3", "画.csv"]
+    assert "lake" in cli("connections", "list").stdout
+    cli("connections", "delete", "lake")
+    assert cli.json("connections", "list")["results"] == []
