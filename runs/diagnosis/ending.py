@@ -34,6 +34,8 @@ _AFTERMATH = re.compile(
     r"|^(?:CUDA|HIP) kernel errors|^For debugging consider|^Compile with `|^Search for `|^Last error:"
     r"|^Exception raised from|^frame #|^Fatal Python error|^(?:Current t|T)hread 0x|^Extension modules:"
     r"|^Hint: If you want|^Node: |^\d{1,3} (?:successful operations|derived errors)|\[Op:"
+    r"|^/job:\w{1,40}/replica:|^The tasks have crashed|^The error could be from a previous operation"
+    r"|^Additional GRPC error|^:UN[A-Z]{1,20}:|^=== Source Location Trace|^[\w/]{1,200}\.(?:cc|h):\d{1,6}$"
     r"|NCCL INFO|sigkill_handler|\d%\||^make(?:\[\d\])?: "
     r"|(?i:\b(?:exit(?:ed|ing| code| status)|terminate|abort|shutting down|cleaning up))"
     r"|(?i:\b(?:job|training|run|command|process) (?:failed|crashed|ended))"

@@ -172,6 +172,8 @@ RULES = (
             r"remote process exited or there was a network error",
             r"ncclRemoteError",
             r"Failed to recv, got 0 bytes",
+            r"tasks are unhealthy \(stopped sending heartbeats\)",
+            r"Failed to send RPC to coordination service",
         ),
         blames_a_peer=True,
     ),

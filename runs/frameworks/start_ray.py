@@ -127,7 +127,8 @@ def end_group(leader: int) -> None:
 
 def show_raylets_last_words() -> None:
     for log in Path(tempfile.gettempdir()).glob("ray/session_latest/logs/raylet.err"):
-        for line in log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]:
+        lines = log.read_text(errors="replace").splitlines()
+        for line in [line for line in lines if " [0x" not in line][-SHOWN_LINES:]:  # without native frames
             print(line, flush=True)
 
 
