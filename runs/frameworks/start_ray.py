@@ -117,7 +117,7 @@ def start_node(plan: dict[str, Any], limit: int, flags: dict[str, Any], *switche
             break
         print("Ray timed out while it started.", flush=True)
     show_raylets_last_words()
-    fail(f"Ray could not start. It said:\n{said}")
+    sys.exit(f"Error: Ray could not start. It said:\n{said}")
 
 
 def end_group(leader: int) -> None:
