@@ -18,7 +18,7 @@ class VersionSerializer(serializers.Serializer):
     created_by = serializers.EmailField(source="created_by.email", allow_null=True)
 
 
-class OriginSerializer(serializers.Serializer):
+class DatasetOriginSerializer(serializers.Serializer):
     kind = serializers.CharField(help_text="upload, run, git, s3 or hdfs.")
     label = serializers.CharField()  # type: ignore[assignment]
     run = serializers.CharField(source="run_id", help_text="The run that made or fetched it, or empty.")
@@ -26,7 +26,7 @@ class OriginSerializer(serializers.Serializer):
 
 
 class DatasetVersionSerializer(VersionSerializer):
-    origin = OriginSerializer()
+    origin = DatasetOriginSerializer()
 
 
 class ReleasedJobSerializer(serializers.Serializer):
