@@ -20,9 +20,7 @@ def assert_trained(server, run):
     first = 1 if "launcher" in server.run(run)["spec"].get("roles", ()) else 0
     assert [place for place, _ in reports] == [f"rank {n} of 2 on node {first + n}" for n in (0, 1)]
     assert reports[0][1] == reports[1][1]
-    losses = [
-        server.series(run, key)["value"] for key in ("worker-0/loss" if first else "loss", "worker-1/loss")
-    ]
+    losses = [server.series(run, f"loss/{rank}")["value"] for rank in (0, 1)]
     assert all(loss[-1] < loss[0] / 100 for loss in losses) and losses[0] != losses[1]
 
 

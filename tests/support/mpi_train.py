@@ -15,7 +15,7 @@ targets, weights = rows @ (slope * np.arange(4.0)), np.zeros(4)
 for step in range(20):
     errors = rows @ weights - targets
     weights -= 0.4 * world.allreduce(rows.T @ errors / len(rows)) / world.size
-    runyard.log({"loss": float(np.mean(errors**2))}, step=step)
+    runyard.log({f"loss/{world.rank}": float(np.mean(errors**2))}, step=step)
 
 report = f"rank {world.rank} of {world.size} on node {os.environ['RUNYARD_NODE_RANK']}: {weights.tolist()}"
 Path(os.environ["RUNYARD_OUTPUT_DIR"], "report").write_text(report)

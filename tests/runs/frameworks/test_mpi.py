@@ -43,8 +43,9 @@ def test_the_launcher_waits_for_bootstraps_and_a_dead_worker_is_named(server):
     command = """
     export CHANGED=here
     echo 'echo from stdin' | ssh worker-1
+    script='echo $(cat made) $CHANGED $RUNYARD_NODE_RANK; exit 7'
     ssh -o BatchMode=yes $(sed -n '2s/ .*//p' $RUNYARD_HOSTFILE) -p 22 \
-        "HOROVOD_RANK=1 RUNYARD_NODE_RANK=0 sh -c 'echo \\$(cat made) \\$CHANGED \\$RUNYARD_NODE_RANK; exit 7'"
+        "HOROVOD_RANK=1 RUNYARD_NODE_RANK=0 sh -c '$script'"
     echo exit $?
     ssh worker-1 'echo waiting; sleep 600'
     """
