@@ -30,6 +30,7 @@ _DISRUPTIONS = {
 _MAX_QUOTE = 400
 NEW_NODE_MINUTES = 15  # how long an autoscaler gets to start a node
 NEW_VOLUME_MINUTES = 10  # how long a provisioner gets to make a volume
+BINDING_PATIENCE = 5  # times the usual: a cluster may be making a disk, and retries a claim only every 15 s
 _MISSING_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" (not found|is being deleted)')
 _UNBOUND_CLAIM = re.compile(r"unbound immediate PersistentVolumeClaims|available persistent volumes to bind")
 
@@ -207,7 +208,8 @@ def _claim_trouble(pod: Object, unscheduled: Object) -> Observation | None:
         "An admin of the cluster must provide one, or name a storage class that can"
     )
     if _UNBOUND_CLAIM.search(said):
-        return _patiently(since, Mishap.START, message)
+        is_late = timezone.now() - since > timedelta(seconds=BINDING_PATIENCE * settings.POD_PATIENCE_SECONDS)
+        return Observation(True, None, Mishap.START, message) if is_late else Observation(message=message)
     # While the scheduler waits for a provisioner, it says nothing.
     if "VolumeBinding" in said or (not unscheduled and _is_long_past(since)):
         if timezone.now() - since > timedelta(minutes=NEW_VOLUME_MINUTES):
