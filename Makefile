@@ -11,16 +11,17 @@ run: .venv/.runtime
 	$(BIN)/runyard-server up --prepare scikit-learn $(ARGS)
 
 test: .venv/.dev
-	$(PYTEST) -m "not services and not stack and not slow" $(ARGS)
+	$(PYTEST) -m "not services and not stack and not slow and not full" $(ARGS)
 
 test-services: .venv/.dev
-	$(PYTEST) -m "slow and not services and not stack" $(ARGS)
+	$(PYTEST) -m "slow and not services and not stack and not full" $(ARGS)
 	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m "stack and not full" $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m "(services or database) and not stack" $(ARGS)
+		$(PYTEST) -m "(services or database) and not stack and not full" $(ARGS)
 
 test-full: test test-services
-	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m full $(ARGS)
+	MORE_STACKS=deepspeed tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres \
+		$(PYTEST) -m full $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
