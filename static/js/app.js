@@ -127,7 +127,7 @@
     // A new token or link comes as the reply to a POST, which reloading would otherwise repeat.
     if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
     // On a phone the current tab may lie beyond the edge.
-    for (const tab of document.querySelectorAll(".tabs > [aria-current]")) {
+    for (const tab of document.querySelectorAll(":is(.tabs, .sections) > [aria-current]")) {
       tab.parentElement.scrollLeft = tab.getBoundingClientRect().right - tab.parentElement.clientWidth;
     }
   });
