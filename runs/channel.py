@@ -36,14 +36,12 @@ def open_channel(replica: Replica, request: Mapping[str, Any]) -> socket.socket:
         raise ChannelError(getattr(error, "strerror", None) or str(error)) from error
 
 
-def channel_settings(
-    replica: Replica, gang: Gang | None = None, command: str | None = None
-) -> dict[str, Any]:
+def channel_settings(replica: Replica, gang: Gang, command: str | None) -> dict[str, Any]:
     """For the agent's assignment."""
     spec = replica.attempt.run.spec
     is_mpi = spec.framework == "mpi" or spec.platform == "mpijob"
     settings = {"key": _key_of(replica), "rank": replica.rank, "listens_to_network": False}
-    if not gang or not (programs := ["ssh"] * is_mpi + ["bcprun"] * (spec.platform == "ngc")):
+    if not (programs := ["ssh"] * is_mpi + ["bcprun"] * (spec.platform == "ngc")):
         return settings
     launches = is_mpi and replica.rank == mpi.launcher_rank(spec)
     everyone = zip(replica.attempt.replicas.all(), mpi.hosts_of(spec, gang), gang.members, strict=True)

@@ -15,7 +15,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from runyard.agent.channel import protocol
 from runyard.agent.channel.caller import converse, write_all
-from runyard.cli.api import Api
+from runyard.cli.api import Api, Json
 from runyard.cli.credentials import LOOPBACK, Credentials, current_credentials
 from runyard.cli.errors import Failure, Unreachable
 from runyard.cli.runs import find_run
@@ -30,8 +30,9 @@ def run_in_replica(
     run = find_run(Api(credentials), typed)
     # Output that is redirected must arrive as it was written, which a terminal would not let it.
     has_terminal = not no_terminal and sys.platform != "win32" and os.isatty(STDIN) and os.isatty(STDOUT)
-    opening = {"command": command, "replica": replica}
-    terminal = {"terminal": _size(), "term": os.environ.get("TERM", "xterm")} if has_terminal else {}
+    opening: Json = {"command": command, "replica": replica}
+    if has_terminal:
+        opening |= {"terminal": _size(), "term": os.environ.get("TERM", "xterm")}
     with _open(credentials, run["id"]) as socket:
 
         def send(kind: int, payload: bytes) -> None:
@@ -47,7 +48,7 @@ def run_in_replica(
             return message[0], message[1:]
 
         try:
-            socket.send(json.dumps(opening | terminal, ensure_ascii=False))
+            socket.send(json.dumps(opening, ensure_ascii=False))
             with _raw_terminal(send) if has_terminal else nullcontext():
                 return converse(send, receive, STDIN if sys.stdin else None, write_all)
         except ConnectionClosed:

@@ -63,8 +63,7 @@ class Command:
         """Until it has ended and said all. While the caller does not read, neither does this."""
         guest = self._guest
         assert guest
-        while self._outputs or guest.exit_code is None:
-            has_ended = guest.exit_code is not None
+        while not (has_ended := guest.exit_code is not None) or self._outputs:
             wanted = dict.fromkeys([link.fileno(), *self._outputs], select.POLLIN)
             if not has_ended:
                 wanted[guest.ended] = select.POLLIN
