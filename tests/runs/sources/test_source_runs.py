@@ -73,8 +73,8 @@ def test_datasets_are_imported_from_git_and_s3(either_server, cli, bucket, git_s
     assert f"It made the dataset {name}@1." in told.stderr and commit in told.stdout
     assert cli.json("dataset", "import", name, f"s3://{name}/data", "--connection", "lake", *group)
     mounts = [{"dataset": f"{name}@{number}", "path": f"/v{number}"} for number in (1, 2)]
-    log = server.succeed("cat /v1/画.csv /v2/b.csv; ls -A /v1", mounts=mounts)
-    assert log[-3:] == ["from git", "from s3", "画.csv"]
+    log = server.succeed("cat /v1/画.csv /v2/b.csv; find /v1/ -type f", mounts=mounts)
+    assert log[-3:] == ["from git", "from s3", "/v1/画.csv"]
     assert "lake" in cli("connections", "list").stdout
     cli("connections", "delete", "lake")
     assert cli.json("connections", "list")["results"] == []
