@@ -116,8 +116,11 @@ class KubernetesBackend:
                 if force or not is_running(pod):
                     grace = {"gracePeriodSeconds": 1} if force else None
                     self._change("DELETE", handle, "pods", metadata["name"], grace)
-                elif manifests.STOP_ANNOTATION not in metadata["annotations"]:
-                    asking = {"metadata": {"annotations": {manifests.STOP_ANNOTATION: "true"}}}
+                    continue
+                # A busy kubelet may leave the file as it was until the pod next changes, or for a minute.
+                stamp = str(int(time.time()) // 10)
+                if metadata["annotations"].get(manifests.STOP_ANNOTATION) != stamp:
+                    asking = {"metadata": {"annotations": {manifests.STOP_ANNOTATION: stamp}}}
                     self._change("PATCH", handle, "pods", metadata["name"], asking)
 
     def remove(self, handle: Handle) -> bool:
