@@ -31,9 +31,9 @@ RENDEZVOUS_PORT = 29500
 EVENT_SECONDS = 3  # how often, and from what age, a pod that is being prepared has its events read
 NAMESPACE_SECONDS = 60  # how long an organization's objects are taken to be there still
 # What deploy/rbac.yaml grants.
+# What every run needs. Claims and port-forwards are refused plainly when they are first asked for.
 PERMISSIONS = {
     "nodes": ("list", "watch"),
-    "pods/portforward": ("get", "create"),
     "events": ("list",),
     "namespaces": ("create",),
     "networkpolicies": ("create",),
@@ -175,9 +175,7 @@ class KubernetesBackend:
 
         def allowed(verb: str, resource: str) -> bool:
             group = "networking.k8s.io" if resource == "networkpolicies" else ""
-            resource, _, subresource = resource.partition("/")
-            asked = {"verb": verb, "resource": resource, "subresource": subresource, "group": group}
-            review = {"spec": {"resourceAttributes": asked}}
+            review = {"spec": {"resourceAttributes": {"verb": verb, "resource": resource, "group": group}}}
             answer = self._api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
             return bool(answer.get("status", {}).get("allowed"))
 

@@ -30,6 +30,8 @@ _DISRUPTIONS = {
 _MAX_QUOTE = 400
 NEW_NODE_MINUTES = 15  # how long an autoscaler gets to start a node
 NEW_VOLUME_MINUTES = 10  # how long a provisioner gets to make a volume
+BUSY_PATIENCE = 10
+_SLOW_CACHE = re.compile(r"failed to sync \w+ cache")
 BINDING_PATIENCE = 5  # times the usual: a cluster may be making a disk, and retries a claim only every 15 s
 _MISSING_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" (not found|is being deleted)')
 _UNBOUND_CLAIM = re.compile(r"unbound immediate PersistentVolumeClaims|available persistent volumes to bind")
@@ -113,12 +115,13 @@ def _time(text: str) -> datetime:
     return datetime.fromisoformat(text)
 
 
-def _is_long_past(moment: datetime) -> bool:
-    return timezone.now() - moment > timedelta(seconds=settings.POD_PATIENCE_SECONDS)
+def _is_long_past(moment: datetime, times: int = 1) -> bool:
+    return timezone.now() - moment > timedelta(seconds=times * settings.POD_PATIENCE_SECONDS)
 
 
-def _patiently(since: datetime, cause: Mishap, message: str) -> Observation:
-    return Observation(True, None, cause, message) if _is_long_past(since) else Observation(message=message)
+def _patiently(since: datetime, cause: Mishap, message: str, times: int = 1) -> Observation:
+    is_late = _is_long_past(since, times)
+    return Observation(True, None, cause, message) if is_late else Observation(message=message)
 
 
 def _quote(text: str | None) -> str:
@@ -208,8 +211,7 @@ def _claim_trouble(pod: Object, unscheduled: Object) -> Observation | None:
         "An admin of the cluster must provide one, or name a storage class that can"
     )
     if _UNBOUND_CLAIM.search(said):
-        is_late = timezone.now() - since > timedelta(seconds=BINDING_PATIENCE * settings.POD_PATIENCE_SECONDS)
-        return Observation(True, None, Mishap.START, message) if is_late else Observation(message=message)
+        return _patiently(since, Mishap.START, message, BINDING_PATIENCE)
     # While the scheduler waits for a provisioner, it says nothing.
     if "VolumeBinding" in said or (not unscheduled and _is_long_past(since)):
         if timezone.now() - since > timedelta(minutes=NEW_VOLUME_MINUTES):
@@ -241,8 +243,9 @@ def _not_begun(pod: Object, events: list[Object], name: str = "replica") -> Obse
     if reason not in (None, "ContainerCreating", "PodInitializing"):
         return _patiently(since, Mishap.START, f"its container cannot be created ({said or reason})")
     if latest.get("type") == "Warning":
-        return _patiently(
-            since, Mishap.START, f"its node cannot prepare it ({_quote(latest.get('message'))})"
-        )
+        said = _quote(latest.get("message"))
+        # A kubelet gives its own cache a second, so a busy one says this of a pod that will start.
+        times = BUSY_PATIENCE if _SLOW_CACHE.search(said) else 1
+        return _patiently(since, Mishap.START, f"its node cannot prepare it ({said})", times)
     added = "it waits for a container that the cluster added to its pod"
     return Observation(message=added if reason == "PodInitializing" and events else None)

@@ -16,7 +16,7 @@ def ago(minutes):
     return (timezone.now() - timedelta(minutes=minutes)).isoformat()
 
 
-def observed(status, *events, node="a", annotations=None):
+def observed(status, *events, node="a", annotations=None, message=None):
     """Of a pod that is ten minutes old. `events` are (minutes ago, reason, type), oldest first."""
     spec = {"containers": [{"name": "replica", "image": "big", "resources": {}}], "nodeName": node}
     metadata = {"creationTimestamp": ago(10), "annotations": annotations or {}}
@@ -26,6 +26,7 @@ def observed(status, *events, node="a", annotations=None):
             "metadata": {"resourceVersion": number, "creationTimestamp": ago(age)},
             "reason": reason,
             "type": kind,
+            "message": message,
         }
         for number, (age, reason, kind) in enumerate(events)
     ]
@@ -67,6 +68,13 @@ def waiting(reason, message=""):
 def test_old_pod_fails_only_for_a_fault_that_has_lasted(status, events, cause, words):
     found = observed(status, *events)
     assert (found.ended, found.cause, words in found.message) == (cause is not None, cause, True)
+
+
+def test_busy_kubelet_gets_longer_than_one_that_cannot_mount():
+    warned = waiting("ContainerCreating"), (3, "FailedMount", "Warning")
+    busy = "failed to sync configmap cache: timed out waiting for the condition"
+    assert not observed(*warned, message=busy).ended
+    assert observed(*warned, message="mount failed: exit status 32").ended
 
 
 def test_pod_that_no_scheduler_takes_says_so():
