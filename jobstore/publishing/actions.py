@@ -33,7 +33,7 @@ class Publication:
 def publish(proposal: Proposal, *, actor: User) -> Publication:
     if problems := proposal.problems():
         raise Refused(problems)
-    warnings, listing = proposal.warnings(), proposal.listing
+    warnings, listing = proposal.warnings(), proposal.listing.stored()
     with transaction.atomic():
         template, changed = _template_for(proposal), False
         if template.audience_id and not _lists(template, listing):

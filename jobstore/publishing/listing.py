@@ -1,5 +1,6 @@
 """What others would see of a version, with a default for all that its publisher leaves out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -9,10 +10,12 @@ from django.utils.text import Truncator
 from markdown_it import MarkdownIt
 
 from accounts.models import Organization
+from jobstore.jobs.contents import store_text
 from jobstore.models import CATEGORIES, Category, JobVersion, Review, Template, spec_json
 from jobstore.spec import JobSpec
 from storage.downloads import text_of
 from storage.models import Snapshot
+from storage.snapshots import save_snapshot
 
 MAX_TITLE = 100
 MAX_DESCRIPTION = 50_000
@@ -34,11 +37,13 @@ class Listing:
     title: str
     category: str
     description: str
+    unstored: Mapping[str, str] | None = None  # the texts of files that were written afresh, by path
 
     @classmethod
-    def by_default(cls, spec: JobSpec, snapshot: Snapshot) -> Self:
-        description = (_readme(snapshot) or spec.description).replace("\r\n", "\n").strip()
-        return cls(spec_json(spec), snapshot, spec.name or "", _category(spec), description[:MAX_DESCRIPTION])
+    def by_default(cls, spec: JobSpec, snapshot: Snapshot, unstored: Mapping[str, str] | None = None) -> Self:
+        readme = _readme(snapshot, unstored or {})
+        description = (readme or spec.description).replace("\r\n", "\n").strip()[:MAX_DESCRIPTION]
+        return cls(spec_json(spec), snapshot, spec.name or "", _category(spec), description, unstored)
 
     @classmethod
     def of(cls, record: Template | Review) -> Self:
@@ -50,6 +55,15 @@ class Listing:
         default = Listing.by_default(earlier.version.spec, earlier.snapshot)
         typed = (field for field in TEXT_FIELDS if getattr(earlier, field) != getattr(default, field))
         return replace(self, **{field: getattr(earlier, field) for field in typed})
+
+    def stored(self) -> Self:
+        """With its code in the store, as no preview needs it."""
+        organization_id, snapshot = self.snapshot.organization_id, self.snapshot
+        for path, text in (self.unstored or {}).items():
+            store_text(organization_id, path, text)
+        if not snapshot.digest:
+            snapshot = save_snapshot(organization_id, snapshot.files)
+        return replace(self, snapshot=snapshot, unstored=None)
 
     @cached_property
     def version(self) -> JobVersion:
@@ -72,9 +86,10 @@ class Listing:
         }
 
 
-def _readme(snapshot: Snapshot) -> str | None:
+def _readme(snapshot: Snapshot, unstored: Mapping[str, str]) -> str | None:
     files = {file.path.lower(): file for file in snapshot.files}
-    return next((text_of(snapshot.organization_id, files[name]) for name in _READMES if name in files), None)
+    readme = next((files[name] for name in _READMES if name in files), None)
+    return (unstored.get(readme.path) or text_of(snapshot.organization_id, readme)) if readme else None
 
 
 def _size(spec: JobSpec) -> tuple[int, float]:

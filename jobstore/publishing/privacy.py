@@ -1,8 +1,10 @@
 """A job as others may see it: without the names of its project's data, buckets and environments."""
 
+import hashlib
+from dataclasses import asdict
+
 from accounts.errors import Refused
 from accounts.models import Project
-from jobstore.jobs.contents import store_text
 from jobstore.jobs.job_yaml import JOB_YAML
 from jobstore.models import JobVersion
 from jobstore.own_environment import with_environment_spelled_out
@@ -10,32 +12,38 @@ from jobstore.spec import JobFile, JobSpec, read_job_file
 from storage.downloads import text_of
 from storage.manifest import FileEntry
 from storage.models import Snapshot
-from storage.snapshots import save_snapshot
 
 MAX_FILES_READ = 50
 _JOB_FILE_ENDS = (".yaml", ".yml", ".json", ".sh", ".txt")
 
 
 def spec_for_others(spec: JobSpec, project: Project) -> JobSpec:
-    private = {"mounts": tuple(mount.as_slot() for mount in spec.mounts), "output_to": None}
+    private = {"mounts": tuple(mount.as_slot() for mount in spec.mounts), "output_to": None, "after": ()}
     return with_environment_spelled_out(spec, project).model_copy(update=private)
 
 
-def code_for_others(version: JobVersion) -> Snapshot:
-    """A job's file mostly lies among its code. Ours is written afresh, and another platform's is left out."""
+def code_for_others(version: JobVersion) -> tuple[Snapshot, dict[str, str]]:
+    """A job's file mostly lies among its code. Ours is written afresh, and another platform's is left out.
+
+    Nothing is stored, so a snapshot that differs is unsaved, and comes with its new texts by their paths.
+    """
     snapshot, project = version.snapshot, version.job.project
     files = {file.path: file for file in snapshot.files}
+    rewritten = {}
     for entry in _candidates(version):
         if (file := _job_file(snapshot, entry)) is None:
             continue
         if (public := spec_for_others(file.spec, project)) == file.spec:
             continue
         if file.format == "runyard":
-            files[entry.path] = store_text(snapshot.organization_id, entry.path, public.to_yaml())
+            rewritten[entry.path] = public.to_yaml()
+            content = rewritten[entry.path].encode()
+            files[entry.path] = FileEntry(entry.path, hashlib.sha256(content).hexdigest(), len(content))
         else:
             del files[entry.path]
-    kept = list(files.values())
-    return snapshot if kept == snapshot.files else save_snapshot(snapshot.organization_id, kept)
+    if (kept := list(files.values())) != snapshot.files:
+        snapshot = Snapshot(organization_id=snapshot.organization_id, manifest=list(map(asdict, kept)))
+    return snapshot, rewritten
 
 
 def _candidates(version: JobVersion) -> list[FileEntry]:

@@ -24,7 +24,7 @@ class Proposal:
             *self._obstacles(),
             *scanner.in_text({"title": listing.title, "description": listing.description}),
             *scanner.in_spec(listing.version.spec),
-            *scanner.in_code(listing.snapshot),
+            *scanner.in_code(listing.snapshot, listing.unstored),
         ]
 
     def warnings(self) -> list[str]:
@@ -67,7 +67,7 @@ def propose(
     spec = spec_for_others(version.named_spec, job.project)
     # The folder's place on its author's disk is nobody's business.
     spec = spec if spec.code_connection else spec.model_copy(update={"code": spec.code and "."})
-    listing, usual = Listing.by_default(spec, code_for_others(version)), Audience.ORGANIZATION
+    listing, usual = Listing.by_default(spec, *code_for_others(version)), Audience.ORGANIZATION
     if template := template_of(job):
         review = last_review(template)
         is_pending = review is not None and review.state == Review.State.PENDING

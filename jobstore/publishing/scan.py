@@ -52,7 +52,7 @@ class Scanner:
                 elif (key, name) in settings and is_credential(name, settings[key, name]):
                     yield Problem("This looks like a credential.", field, _CURE)
 
-    def in_code(self, snapshot: Snapshot) -> list[Problem]:
+    def in_code(self, snapshot: Snapshot, unstored: Mapping[str, str] | None = None) -> list[Problem]:
         files = snapshot.files
         named = {file.path for file in files if file.size and is_named_like_a_credential(file.path)}
         cure = "Delete it or list it in .runyardignore, and save a new version."
@@ -60,12 +60,16 @@ class Scanner:
             Problem("A file of this name holds credentials.", None, cure, path, 1) for path in sorted(named)
         )
         readable = [file for file in _within_bounds(files) if file.path not in named]
-        return list(islice(chain(by_name, self._in_files(snapshot.organization_id, readable)), MAX_PROBLEMS))
+        by_content = self._in_files(snapshot.organization_id, readable, unstored or {})
+        return list(islice(chain(by_name, by_content), MAX_PROBLEMS))
 
-    def _in_files(self, organization_id: str, files: list[FileEntry]) -> Iterator[Problem]:
+    def _in_files(
+        self, organization_id: str, files: list[FileEntry], unstored: Mapping[str, str]
+    ) -> Iterator[Problem]:
         keys, store = blob_keys(organization_id, [file.sha256 for file in files]), file_store()
         for file in files:
-            for line, message in self._findings(b"".join(store.read(keys[file.sha256]))):
+            content = unstored.get(file.path, "").encode() or b"".join(store.read(keys[file.sha256]))
+            for line, message in self._findings(content):
                 yield Problem(message.format("This line"), None, _CURE, file.path, line)
 
     def _findings(self, content: bytes) -> list[tuple[int, str]]:
