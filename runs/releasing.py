@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Count, IntegerField, Max, Min, QuerySet, TextField, Value
-from django.db.models.functions import Cast, StrIndex, Substr
+from django.db.models.functions import Cast, Coalesce, StrIndex, Substr
 
 from accounts.access import require_role
 from accounts.errors import Conflict, Refused
@@ -130,7 +130,7 @@ def _entries(rows: QuerySet[OutputFile]) -> Iterator[FileEntry]:
 
 
 def _lineage(run: Run, replica: str) -> releases.Lineage:
-    version = run.version
+    version, mounted = run.version, Coalesce("dataset_version", "model_version", output_field=TextField())
     return releases.Lineage(
         run_id=run.pk,
         run_name=run.label,
@@ -139,7 +139,9 @@ def _lineage(run: Run, replica: str) -> releases.Lineage:
         code_id=version.snapshot_id if version else None,
         parameters_json=run.parameters_json,
         metrics={each.key: each.last_value for each in summaries(run.pk)},
-        data=[dict(mount) for mount in run.mounts.values("kind", "name", "version", "path")],
+        data=[
+            dict(mount) for mount in run.mounts.values("kind", "name", "version", "path", version_id=mounted)
+        ],
     )
 
 

@@ -34,6 +34,11 @@ def find_version(project: Project, reference: str) -> DatasetVersion:
     return find_among(DatasetVersion.objects.all(), "dataset", project, reference)
 
 
+def unlink_origin(run_id: str) -> None:
+    """For a run that is deleted. The versions that it made keep its name."""
+    DatasetVersion.objects.filter(run_id=run_id).update(origin_link="")
+
+
 @transaction.atomic
 def begin_draft(project: Project, name: str, description: str = "", *, actor: User) -> DatasetDraft:
     require_role(actor, project, Role.MEMBER)

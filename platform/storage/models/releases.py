@@ -27,7 +27,7 @@ class ModelVersion(Version):
     code = models.ForeignKey(Snapshot, models.RESTRICT, null=True, related_name="+")
     parameters_json = models.TextField(default="{}")  # as text, which keeps their order and may hold NUL
     metrics = models.JSONField(default=dict)  # the last value of each
-    data = models.JSONField(default=list)  # of {kind, name, version, path}
+    data = models.JSONField(default=list)  # of {kind, name, version, path, version_id}
 
     objects = ModelVersionQuerySet.as_manager()
 

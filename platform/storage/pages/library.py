@@ -17,7 +17,7 @@ from accounts.models import Project, Role
 from accounts.pages.forms import form_page, posted, problems_shown_in, status_of
 from accounts.pages.scope import in_project, project_url
 from storage.browsing import browse
-from storage.kinds import Kind
+from storage.kinds import KINDS, Kind
 from storage.models import ModelVersion
 from storage.versions import MAX_DESCRIPTION_LENGTH, AnyVersion, describe
 
@@ -58,9 +58,9 @@ def version_page(request: HttpRequest, project: Project, kind: Kind, name: str, 
     context = _frame(request, project, kind) | {"named": named, "version": version, "tab": tab, "form": form}
     context["mount_line"] = f"mounts: [{{{kind.noun}: {version}, path: {kind.usual_path}}}]"
     context["download_line"] = f"runyard {kind.noun} download {version} {named.name}"
-    if isinstance(
-        version, ModelVersion
-    ):  # as lists, since a template would take a key "items" for the method
+    if isinstance(version, ModelVersion):
+        context["mounts"] = _mounts_of(version)
+        # As lists, since a template would take a key "items" for the method.
         context["metrics"] = sorted(version.metrics.items())
         context["parameters"] = [
             (key, json.dumps(value, ensure_ascii=False)) for key, value in version.parameters.items()
@@ -85,6 +85,15 @@ def upload(request: HttpRequest, project: Project) -> HttpResponse:
 def _frame(request: HttpRequest, project: Project, kind: Kind) -> dict[str, Any]:
     may_edit = has_role(user_of(request), project, Role.MEMBER)
     return {"project": project, "section": f"{kind.noun}s", "noun": kind.noun, "may_edit": may_edit}
+
+
+def _mounts_of(version: ModelVersion) -> list[tuple[dict[str, Any], bool]]:
+    """Each with whether it is still there. By id, as a name and number may have come to mean other files."""
+    ids = [mount.get("version_id") for mount in version.data]
+    kept = {
+        pk for kind in KINDS for pk in kind.numbered.objects.filter(pk__in=ids).values_list("pk", flat=True)
+    }
+    return [(mount, mount.get("version_id") in kept) for mount in version.data]
 
 
 def _browser(request: HttpRequest, project: Project, kind: Kind, version: AnyVersion) -> dict[str, Any]:
