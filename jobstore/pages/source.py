@@ -1,7 +1,7 @@
 """A version's code, for templates/jobstore/source.html."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,9 @@ class TreeEntry:
     is_chosen: bool = False
 
 
-def source_context(version: JobVersion, path: str | None) -> dict[str, Any]:
+def source_context(
+    version: JobVersion, path: str | None, unstored: Mapping[str, str] | None = None
+) -> dict[str, Any]:
     """With no `path`, shows the file that the command names. Raises NotFound for a wrong one."""
     files = version.files
     if not files:
@@ -35,7 +37,7 @@ def source_context(version: JobVersion, path: str | None) -> dict[str, Any]:
         "is_large": file.size > MAX_TEXT_BYTES,
         "size_limit": MAX_TEXT_BYTES,
     }
-    if text := text_of(version.snapshot.organization_id, file):
+    if text := (unstored or {}).get(file.path) or text_of(version.snapshot.organization_id, file):
         text = re.sub(r"\r\n?", "\n", text).removesuffix("\n") + "\n"
         source["html"] = highlighted(text, file.path)
         source["line_numbers"] = "\n".join(map(str, range(1, text.count("\n") + 1)))

@@ -62,7 +62,7 @@ def listing_context(listing: Listing, publisher: Organization, file: str | None)
         "spec": listing.version.spec,
         "description": rendered(listing.description),
         "spec_html": highlighted(listing.version.spec.to_yaml(), "job.yaml"),
-        **source_context(listing.version, file),
+        **source_context(listing.version, file, listing.unstored),
     }
 
 
