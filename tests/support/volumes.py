@@ -43,6 +43,8 @@ class StaticVolumes:
         for claim in json.loads(self.cluster.kubectl("get", "pvc", "-A", "-o", "json"))["items"]:
             if claim["spec"].get("storageClassName") == self.storage_class:
                 name, namespace = claim["metadata"]["name"], claim["metadata"]["namespace"]
+                keepers = f"runyard.io/claim={name}"  # they would outlive the server, and hold the claim
+                self.cluster.kubectl("delete", "pods", "-n", namespace, "-l", keepers, "--wait=false")
                 self.cluster.kubectl(
                     "delete", "pvc", "-n", namespace, name, "--wait=false", "--ignore-not-found"
                 )
