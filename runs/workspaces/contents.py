@@ -1,5 +1,6 @@
 """One file or folder of a workspace, for a browser or a plain HTTP client."""
 
+import hashlib
 import itertools
 import re
 import tarfile
@@ -13,7 +14,7 @@ from accounts.models import User
 from runs.models import Workspace
 from runs.workspaces.access import open_files
 from runyard.agent.workspace import files
-from runyard.agent.workspace.copying import batches, walk
+from runyard.agent.workspace.copying import batches, still_holds, walk
 from runyard.agent.workspace.files import PIECE_BYTES, Entry, Files, Piece, Removal, Result, Span
 from storage.blobs import Readable
 from storage.downloads import attachment
@@ -40,10 +41,13 @@ def download(
             entry = entry_at(tree, path)
             if entry.kind not in (files.FILE, files.FOLDER):
                 raise Refused.because("Only files and folders can be downloaded.", field="path")
-            span = re.fullmatch(r"bytes=([0-9]{1,18})-", headers.get("Range", ""))
-            if span and int(span[1]) < entry.size and headers.get("If-Range", _tag(entry)) == _tag(entry):
-                start = int(span[1])
-            yield from _tar(tree, path) if entry.kind == files.FOLDER else _bytes_of(tree, entry, start)
+            if entry.kind == files.FOLDER:
+                yield from _tar(tree, path)
+                return
+            first, start = _first_piece(tree, path, headers)
+            entry = first.entry
+            yield first.data
+            yield from _rest_of(tree, first, start)
 
     # Begun now, while a fault can still become the response's status.
     body = chunks()
@@ -92,11 +96,30 @@ def _tag(entry: Entry) -> str:
     return '"' + re.sub(r"[^-.0-9a-z]", "", entry.stamp) + '"'
 
 
-def _bytes_of(tree: Files, entry: Entry, start: int = 0) -> Iterator[bytes]:
-    """As far as the entry's size. It may grow meanwhile, but any other change breaks the download off."""
-    for offset in range(start, entry.size, PIECE_BYTES):
-        read = tree.read([Span(entry.path, offset, min(PIECE_BYTES, entry.size - offset))])[0].checked()
-        if read.entry.stamp != entry.stamp and read.entry.size <= entry.size:
+def _first_piece(tree: Files, path: str, headers: Mapping[str, str]) -> tuple[Result, int]:
+    """With its offset. Its entry is the version that is sent."""
+    if span := re.fullmatch(r"bytes=([0-9]{1,18})-", headers.get("Range", "")):
+        read = tree.read([Span(path, int(span[1]), PIECE_BYTES)])[0].checked()
+        if read.data and headers.get("If-Range", _tag(read.entry)) == _tag(read.entry):
+            return read, int(span[1])
+    read = tree.read([Span(path, 0, PIECE_BYTES)])[0].checked()
+    if read.entry.kind != files.FILE:
+        raise files.changed()
+    return read, 0
+
+
+def _rest_of(tree: Files, first: Result, start: int = 0) -> Iterator[bytes]:
+    """As far as its size then. It may grow meanwhile, but any other change breaks the download off."""
+    entry, has_grown = first.entry, False
+    digests = {Span(entry.path, start, len(first.data)): hashlib.sha256(first.data).digest()}
+    for offset in range(start + len(first.data), entry.size, PIECE_BYTES):
+        span = Span(entry.path, offset, min(PIECE_BYTES, entry.size - offset))
+        read = tree.read([span])[0].checked()
+        has_grown = has_grown or read.entry.stamp != entry.stamp
+        if has_grown and read.entry.size <= entry.size:
+            raise files.changed()
+        digests[span] = hashlib.sha256(read.data).digest()
+        if has_grown and offset + span.length == entry.size and not still_holds(tree, digests, digests):
             raise files.changed()
         yield read.data
 
@@ -115,7 +138,7 @@ def _tar(tree: Files, folder: str) -> Iterator[bytes]:
             if len(read.data) < entry.size:
                 yield bytes(gathered)
                 gathered.clear()
-                yield from _bytes_of(tree, entry, len(read.data))
+                yield from _rest_of(tree, read)
             gathered += bytes(-entry.size % tarfile.BLOCKSIZE)
         if closed := next((entry for entry in batch if entry.kind == files.CLOSED), None):
             raise files.Fault(files.FAILED, f"{readable(closed.path)} cannot be read.")

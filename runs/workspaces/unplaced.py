@@ -23,7 +23,7 @@ from runyard.agent.workspace.copying import batches
 from runyard.agent.workspace.files import Entry, Fault, Listing, Piece, Removal, Result, Span
 from runyard.agent.workspace.folder import DRAFT_SECONDS
 from storage.blobs import blob_keys, store_blob
-from storage.stores import file_store
+from storage.stores import file_store, plain_disk_failures
 
 T = TypeVar("T")
 
@@ -71,7 +71,8 @@ class Unplaced:
         content = b"".join(piece.data for piece in pieces)
         sha256 = hashlib.sha256(content).hexdigest()
         if content:
-            store_blob(self._organization_id, sha256, io.BytesIO(content))
+            with plain_disk_failures():
+                store_blob(self._organization_id, sha256, io.BytesIO(content))
         starts = accumulate((len(piece.data) for piece in pieces), initial=0)
         with transaction.atomic():
             self._lock()

@@ -30,6 +30,7 @@ from runyard.agent.workspace import files
 from runyard.agent.workspace.copying import Copy, copy, outline, paired, walk
 from runyard.agent.workspace.files import Fault, Files
 from storage.errors import StoreUnavailable
+from storage.surveys import ask_for_survey
 
 WHILE_IN_USE = timedelta(seconds=10)  # between looks whether its runs have ended
 STALE_AFTER = timedelta(minutes=10)  # for a measurement, while runs or uploads go on
@@ -112,6 +113,8 @@ def _advance_move(workspace: Workspace, destination: WorkspaceVolume, lease: _Le
             forget(WorkspaceFile.objects.filter(workspace=workspace))
         if workspace.home:
             nudge("tidy", workspace.home.cluster_id)
+        elif size:  # until a survey, its blobs count towards the quota a second time
+            ask_for_survey(workspace.project.organization_id)
     for run_id in live_runs_using(workspace.pk).values_list("pk", flat=True):
         wake(run_id)
 

@@ -11,6 +11,7 @@ from runs.models.lifecycle import ENDED
 from runs.models.workspaces import WorkspaceFile
 from runs.nudges import nudge
 from runs.workspaces.unplaced import forget
+from storage.surveys import ask_for_survey
 
 KIND = "workspace"  # of a mount
 
@@ -43,6 +44,8 @@ def delete_workspace(workspace: Workspace, *, actor: User) -> None:
         raise Conflict.because(message, cure="Stop that run, or wait for it to end.")
     if current := Workspace.objects.select_for_update().filter(pk=workspace.pk).first():
         forget(WorkspaceFile.objects.filter(workspace=current))
+        if current.home is None:
+            ask_for_survey(workspace.project.organization_id)
         for volume in filter(None, (current.home, current.destination)):
             nudge("tidy", volume.cluster_id)
         current.delete()

@@ -56,8 +56,9 @@ def tidy_volumes(cluster_id: str) -> None:
             with suppress(OSError):
                 _erase(volume)
                 volume.delete()
-        if (any_volume := volumes.first()) and not is_local(any_volume):
-            kubernetes_backend(any_volume.cluster).keepers.tidy()
+        # Even with no volume left: a request may have started a keeper while the last one was erased.
+        if cluster := Cluster.objects.filter(pk=cluster_id, kind=Cluster.Kind.KUBERNETES).first():
+            kubernetes_backend(cluster).keepers.tidy()
 
 
 def drop_old_drafts(volume: WorkspaceVolume) -> None:

@@ -25,7 +25,7 @@ def local_files(folder: Path) -> Folder:
         raise Failure("Workspace transfers need Linux or macOS. On Windows, use WSL.")
     if not folder.is_dir():
         raise Failure(f"{folder} is not a folder.")
-    return Folder(str(folder), str(folder / OWN_FOLDER / "drafts"), OWN_FOLDER)
+    return Folder(str(folder), str(folder / OWN_FOLDER / "drafts"), OWN_FOLDER, keeps_modes=True)
 
 
 def is_own(path: str) -> bool:

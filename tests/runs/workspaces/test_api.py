@@ -6,20 +6,23 @@ import tarfile
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
 
+from accounts.errors import Conflict
+from compute.backends.kubernetes.keepers import Keepers
 from compute.models import Cluster
 from runs.lifecycle.reconciler import reconcile_run
 from runs.models import Run, Workspace
 from runs.models.workspaces import WorkspaceFile, WorkspaceVolume
-from runs.workspaces import upkeep, volumes
+from runs.workspaces import contents, upkeep, volumes
 from runs.workspaces.access import WorkspaceUnavailable, find_workspace, open_files
 from runyard.agent.workspace.files import Entry, Piece
 from runyard.agent.workspace.folder import Folder
 from runyard.agent.workspace.keeper import folder_in
-from storage.models.blobs import StorageQuota
+from storage.models.blobs import StorageQuota, Survey
 from storage.quotas import usage_of
 
 ODD = "odd%20%FF"
@@ -276,3 +279,73 @@ def test_the_page_shows_odd_names_as_text_and_deletes_them(space, browser_of, me
     assert "&lt;script&gt;" in browser.get(page, {"file": "<i>/odd %FF"}, headers={"HX-Request": "true"}).text
     browser.post(f"{page}/delete-file", {"path": "<i>/odd %FF"})
     assert os.listdir(space.top / "<i>") == ["link"]
+
+
+@pytest.mark.parametrize("path", ["file", ""], ids=["file", "tar"])
+def test_a_download_outlasts_an_append_but_never_mixes_two_versions(space, member, monkeypatch, path):
+    monkeypatch.setattr(contents, "PIECE_BYTES", 4)
+
+    def download_while_it_becomes(data):
+        space.put("file", b"0123456789")
+        response = contents.download(find_workspace(member, space.id), path, {}, actor=member)
+        (space.top / "file").write_bytes(data)
+        return response.getvalue()
+
+    sent = download_while_it_becomes(b"0123456789+")
+    assert b"0123456789" in sent and b"9+" not in sent
+    with pytest.raises(Conflict, match="changed meanwhile"):
+        download_while_it_becomes(b"another and longer")
+
+
+@pytest.mark.parametrize("ending", ["moved", "deleted"])
+def test_blobs_that_it_no_longer_needs_are_surveyed_at_once(
+    client, request, monkeypatch, django_capture_on_commit_callbacks, ending
+):
+    monkeypatch.setattr("celery.Celery.send_task", lambda *arguments, **options: None)
+    space = Space(client)
+    space.put("file", b"content")
+    request.getfixturevalue("local_group")
+    with django_capture_on_commit_callbacks(execute=True):
+        if ending == "moved":
+            space.launch("local")
+            space.tend()
+        else:
+            client.delete(space.url)
+    assert Survey.objects.get().is_asked_for
+
+
+def test_a_file_store_that_cannot_be_written_is_named(client, settings, tmp_path):
+    settings.STORAGE_FOLDER = tmp_path / "no folder"
+    settings.STORAGE_FOLDER.touch()
+    assert "file store cannot be used" in message_of(Space(client).put("file", b"1"), 503)
+
+
+@pytest.mark.services
+def test_one_with_no_place_lives_in_a_bucket_and_moves_out_of_it(client, request, s3, settings, monkeypatch):
+    env = s3.new_bucket()
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    settings.STORAGE_FOLDER, settings.STORAGE_URL = None, env["RUNYARD_STORAGE_URL"]
+    space, sent = Space(client), {"d/large": os.urandom(9 * 2**20), "small": b"1"}
+    for path, data in sent.items():
+        assert space.put(path, data).json()["file"]["size"] == len(data)
+    assert s3.client().list_objects_v2(Bucket=settings.STORAGE_URL.split("/")[2])["KeyCount"] == 3
+    assert {path: space.read(path) for path in sent} == sent
+    request.getfixturevalue("local_group")
+    space.launch("local")
+    space.tend()
+    assert {path: (space.top / path).read_bytes() for path in sent} == sent
+
+
+def test_ended_keepers_are_deleted_even_after_the_last_volume(db, monkeypatch):
+    def pod(phase):
+        metadata = {"name": phase, "namespace": "n", "uid": "1", "creationTimestamp": str(timezone.now())}
+        return {"metadata": metadata, "status": {"phase": phase}}
+
+    cluster, api = Cluster.objects.create(name="pods", kind=Cluster.Kind.KUBERNETES), Mock()
+    api.list.return_value = [pod("Pending"), pod("Running"), pod("Succeeded")]
+    monkeypatch.setattr(volumes, "kubernetes_backend", lambda _: Mock(keepers=Keepers("1", api, None, None)))
+    volumes.tidy_volumes(cluster.pk)
+    assert [call.args[:2] for call in api.call.mock_calls] == [
+        ("DELETE", "/api/v1/namespaces/n/pods/Succeeded")
+    ]

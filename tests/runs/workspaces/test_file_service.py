@@ -244,3 +244,27 @@ def test_a_keeper_wants_its_token_and_ends_when_idle(folder):
             assert [ask("wrong"), ask("token")] == [401, 200]
         serving.join(60)
         assert not serving.is_alive()
+
+
+def test_an_upload_over_a_jobs_private_file_is_as_open_as_any_other(folder, top):
+    """A keeper's files are root's, so the old mode would shut the job out."""
+    (top / "theirs").touch(0o600)
+    folder.write([whole("theirs", b"1"), whole("new", b"1")])
+    assert (top / "theirs").stat().st_mode == (top / "new").stat().st_mode
+
+
+def test_drafts_of_a_files_older_versions_do_not_pile_up(folder, top, monkeypatch):
+    def begin(path, version):
+        return folder.write([Piece(Entry(path, files.FILE, 9, version), data=b"abc")])[0].checked()
+
+    for path, version in (("other", 1), ("big", 1), ("big", 2)):
+        begin(path, version)
+    assert len(os.listdir(top.with_name("drafts"))) == 3  # two uploads at once
+    monkeypatch.setattr("runyard.agent.workspace.folder._OUTDATED_SECONDS", -60)
+    folder.write([Piece(Entry("big", files.FILE, 9, 2), 3, data=b"def")])
+    assert begin("big", 2).received == 6
+    assert len(os.listdir(top.with_name("drafts"))) == 2
+
+
+def test_a_links_target_must_be_text(folder):
+    assert folder.write([Piece(Entry("link", files.LINK, target="\ud800"))])[0].fault == "invalid"

@@ -144,7 +144,7 @@ def _copy_in_pieces(
     """None if the source changed other than by growing, as a log does."""
     entry: Entry | None = None
     offset, has_grown = 0, False
-    digests: dict[int, bytes] = {}
+    digests: dict[Span, bytes] = {}
     while True:
         length = min(PIECE_BYTES, entry.size - offset) if entry else PIECE_BYTES
         [read] = source.read([Span(wanted.entry.path, offset, length)])
@@ -154,21 +154,22 @@ def _copy_in_pieces(
         has_grown = has_grown or read.entry.stamp != entry.stamp
         if has_grown and read.entry.size <= entry.size:
             return None
-        digests[offset] = hashlib.sha256(read.data).digest()
-        if has_grown and offset + length == entry.size and not _begins_with(source, entry, digests):
+        digests[Span(entry.path, offset, len(read.data))] = hashlib.sha256(read.data).digest()
+        is_last = offset + length == entry.size
+        if has_grown and is_last and not still_holds(source, _spans_of(entry), digests):
             return None
         written = target.write([Piece(entry, offset, wanted.expect, read.data)])[0].checked()
         reach(offset := written.received)
         if written.entry.kind:
-            offsets = [span.offset for span in _spans_of(entry)]
-            is_known = list(digests) == offsets
+            is_known = list(digests) == list(_spans_of(entry))
             return Copied(entry, written.entry, _fingerprint(digests.values()) if is_known else "")
 
 
-def _begins_with(source: Files, entry: Entry, digests: dict[int, bytes]) -> bool:
+def still_holds(source: Files, spans: Iterable[Span], digests: dict[Span, bytes]) -> bool:
+    """Tells a file that was appended to from one that was replaced by a longer one."""
     return all(
-        result.data == digests.get(span.offset)
-        for batch in batches(_spans_of(entry), lambda span: (span.path, span.length), files.HASHED_BYTES)
+        result.data == digests.get(span)
+        for batch in batches(spans, lambda span: (span.path, span.length), files.HASHED_BYTES)
         for span, result in _zip(batch, source.digest(batch))
     )
 

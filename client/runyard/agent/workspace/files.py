@@ -127,6 +127,10 @@ def names_in(path: str) -> list[str]:
 def check_piece(piece: Piece) -> None:
     if piece.entry.kind not in (FILE, FOLDER, LINK) or "\0" in piece.entry.target:
         raise Fault(INVALID, "Only a file, a folder or a link can be written.")
+    try:
+        os.fsencode(piece.entry.target)
+    except UnicodeEncodeError:
+        raise Fault(INVALID, "Its target is not text.") from None
     if piece.offset + len(piece.data) > piece.entry.size:
         raise Fault(INVALID, "The bytes that were sent go past its size.")
 

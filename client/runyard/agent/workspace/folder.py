@@ -19,15 +19,21 @@ from runyard.agent.workspace.files import Entry, Fault, Listing, Piece, Removal,
 T = TypeVar("T")
 
 DRAFT_SECONDS = 7 * 86400  # then one that nobody has added to is dropped
+_OUTDATED_SECONDS = 300  # the same, once another version of its file has begun
 _WRITERS = 8  # a file system commits the syncs that wait together
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Folder:
-    """`drafts` is on the same file system. If it lies in `root`, `hidden` is the name that leads to it."""
+    """`drafts` is on the same file system. If it lies in `root`, `hidden` is the name that leads to it.
 
-    def __init__(self, root: str, drafts: str, hidden: str | None = None) -> None:
-        self._root, self._drafts, self._hidden = root, drafts, hidden
+    With `keeps_modes`, a file takes the mode of the one that it replaces, so a private file stays private.
+    """
+
+    def __init__(
+        self, root: str, drafts: str, hidden: str | None = None, *, keeps_modes: bool = False
+    ) -> None:
+        self._root, self._drafts, self._hidden, self._keeps_modes = root, drafts, hidden, keeps_modes
 
     def entries(self, listing: Listing) -> list[Entry]:
         names = self._names(listing.folder) if listing.folder else []
@@ -53,16 +59,18 @@ class Folder:
         for names in {tuple(path[:depth]) for path in paths for depth in range(len(path))}:
             with suppress(OSError), self._entered(names) as folder:
                 os.fsync(folder)
-        return results
+        # To a copy, "missing" means that the original has gone, which is no failure.
+        lost = Result(fault=files.FAILED, message="A folder that it needs has gone, or is no folder.")
+        return [lost if result.fault == files.MISSING else result for result in results]
 
     def delete(self, removals: Sequence[Removal]) -> list[Result]:
         return [_tried(self._delete, removal) for removal in removals]
 
-    def drop_old_drafts(self) -> None:
+    def drop_old_drafts(self, seconds: float = DRAFT_SECONDS, prefix: str = "", but: str = "") -> None:
         with suppress(OSError), _opened(self._drafts) as drafts:
-            for name in os.listdir(drafts):
+            for name in [each for each in os.listdir(drafts) if each.startswith(prefix) and each != but]:
                 status = os.lstat(name, dir_fd=drafts)
-                if status.st_ctime < time.time() - DRAFT_SECONDS:
+                if status.st_ctime < time.time() - seconds:
                     remove = remove_tree if stat.S_ISDIR(status.st_mode) else os.unlink
                     remove(os.path.join(self._drafts, name))
 
@@ -150,7 +158,7 @@ class Folder:
             with self._entered(names, create=True) as folder:
                 return Result(_entry(entry.path, os.fstat(folder)))
         os.makedirs(self._drafts, exist_ok=True)
-        draft = os.path.join(self._drafts, _fresh_name() if piece.is_whole else piece.draft)
+        draft = os.path.join(self._drafts, _fresh_name() if piece.is_whole else self._draft_for(piece))
         if entry.kind == files.LINK:
             os.symlink(entry.target, draft)
         elif (received := _add_to(draft, piece)) < entry.size:
@@ -162,6 +170,14 @@ class Folder:
                 os.unlink(draft)
             raise
 
+    def _draft_for(self, piece: Piece) -> str:
+        """Each try at a file that keeps being rewritten leaves a draft, and those must not pile up."""
+        of_path = hashlib.sha256(os.fsencode(piece.entry.path)).hexdigest()
+        name = f"{of_path}-{piece.draft}"
+        if piece.offset == 0:
+            self.drop_old_drafts(_OUTDATED_SECONDS, of_path, but=name)
+        return name
+
     def _publish(self, draft: str, names: list[str], piece: Piece) -> Entry:
         *parents, name = names
         with self._entered(parents, create=True) as folder:
@@ -171,8 +187,8 @@ class Folder:
                 old = None
             if old and stat.S_ISDIR(old.st_mode):
                 raise Fault(files.INVALID, "A folder is in the way.")
-            if old and stat.S_ISREG(old.st_mode) and piece.entry.kind == files.FILE:
-                mode = old.st_mode & 0o666  # a private file stays private
+            if self._keeps_modes and old and stat.S_ISREG(old.st_mode) and piece.entry.kind == files.FILE:
+                mode = old.st_mode & 0o666
                 os.chmod(draft, mode | (mode & 0o444) >> 2 if piece.entry.executable else mode)
             written = os.lstat(draft)
             files.check_expected(piece.expect, _stamp(old, old) if old else files.ABSENT)
