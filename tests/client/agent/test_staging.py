@@ -181,3 +181,21 @@ def test_full_cache_evicts_the_longest_unused_and_nothing_in_use(node):
     assert [bool(each.present()) for each in (live, old, recent)] == [True, False, True]
     assert sum(each.is_file() for each in (node.folder / "cache" / "blobs").rglob("*")) == 3
     assert node.stage("b").files() == {"file": b"b" * 100}
+
+
+def test_evicting_a_tree_frees_a_file_that_it_holds_twice(node):
+    node.limit = 5 * MIB
+    twice = node.stage("a", dict.fromkeys(("one", "two"), os.urandom(2 * MIB)))
+    assert twice.files() and twice.end()
+    assert node.stage("b", {"file": os.urandom(4 * MIB)}).files()
+
+
+def test_links_of_a_version_that_did_not_fit_are_evicted_too(node):
+    node.limit, shared = 300, {"shared": b"a" * 200}
+    first = node.stage("v1", shared)
+    assert first.files()
+    refused = node.stage("v2", shared | {"new": b"b" * 200})
+    assert not refused.outcome()["ok"]
+    first.end(), refused.end()
+    assert node.stage("other", {"file": b"c" * 250}).files()
+    assert first.present() == refused.present() == {}

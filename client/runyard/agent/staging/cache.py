@@ -9,6 +9,7 @@ entries/KEY/scratch partial files; locked by whoever fills the tree
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import shutil
 
@@ -52,6 +53,11 @@ class Entry:
     def set_size(self, size: int) -> None:
         self._write("size", str(size))
 
+    @property
+    def takes_room(self) -> bool:
+        """One that failed before it had a size may hold links, which keep other trees' files on the disk."""
+        return bool(self.size) or any(_entries(self.tree))
+
     def share_of_disk(self) -> float:
         if is_held(self.scratch):
             return self.size  # all that is on its way
@@ -59,8 +65,12 @@ class Entry:
 
     def evict(self) -> int:
         """The bytes that no other tree holds."""
-        freed = sum(file.st_size for file in _files(self.tree, self.scratch) if file.st_nlink <= 2)
         self._write("whole", "")
+        freed = 0
+        for each in itertools.chain(_entries(self.tree), _entries(self.scratch)):
+            file = each.stat(follow_symlinks=False)  # one by one, as a tree may hold the same file twice
+            os.unlink(each.path)
+            freed += file.st_size if file.st_nlink <= 2 else 0
         _empty(self.tree)
         _empty(self.scratch)
         self.set_size(0)
@@ -90,7 +100,8 @@ class Cache:
         partial = sum(file.st_size for file in _files(entry.scratch))
         with exclusive(self._root):
             names = os.listdir(os.path.dirname(entry.folder))
-            others = [each for each in map(self.entry, names) if each.key != entry.key and each.size]
+            others = [each for each in map(self.entry, names) if each.key != entry.key and each.takes_room]
+            entry.set_size(held)
             over_limit = self._excess(entry, others, held, needed)
             over_disk = needed - partial - shutil.disk_usage(self._root).free
             freed = self._evict(others, max(over_limit, over_disk))
