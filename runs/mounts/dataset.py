@@ -3,10 +3,10 @@
 from accounts.models import Project
 from jobstore.spec import Mount
 from runs.models import RunMount
-from runs.mounts.versions import check, order, page_of, references, source, version_named
+from runs.mounts.versions import check, launched, order, page_of, references, source, version_named
 from storage.models import DatasetVersion
 
-__all__ = ["check", "choices", "find", "order", "source", "url"]
+__all__ = ["check", "choices", "find", "launched", "order", "source", "url"]
 
 
 def find(project: Project, mount: Mount, record: RunMount) -> None:

@@ -60,6 +60,14 @@ def check(project: Project, record: RunMount, group: ResourceGroup) -> None:
         )
 
 
+def launched(record: RunMount) -> None:
+    """A deletion takes the same lock, so it either sees this run or came before it."""
+    version = record.dataset_version or record.model_version
+    assert version
+    if not type(version).objects.select_for_update(no_key=True).filter(pk=version.pk).values("pk"):
+        raise Refused.because(f"The {record.kind} {record.reference} has just been deleted.", field="mounts")
+
+
 def source(record: RunMount) -> Staged:
     return Staged(f"tree-{tree_of(record).digest}")
 

@@ -8,11 +8,13 @@ from django.test import Client
 
 from compute.actions.registered_storage import set_cache
 from jobstore.models import Template
+from runs import launch as launching
 from runs.agent_api.tokens import token_for
 from runs.lifecycle.workloads import workload_of
 from runs.models import Run
 from runs.workspaces.creating import create_workspace
 from storage.downloads import text_of
+from storage.models import Blob, Snapshot
 from storage.versions import remove_versions
 from tests.support.data import add_dataset, stored_files
 
@@ -54,6 +56,19 @@ def test_launch_again_refuses_other_files_under_the_same_name(client, project, m
     remove_versions(pets.dataset, [pets.pk])
     assert add_dataset(project, member, "pets", {"dog": "other"}).number == 1
     assert "has been deleted" in refusal(client.post(f"/api/v1/runs/{first['id']}/launch-again"))
+
+
+def test_version_deleted_during_a_launch_refuses_it(client, pets, monkeypatch):
+    preview_launch = launching.preview_launch
+
+    def preview_then_delete(*arguments, **options):
+        preview = preview_launch(*arguments, **options)
+        remove_versions(pets.dataset, [pets.pk])
+        return preview
+
+    monkeypatch.setattr(launching, "preview_launch", preview_then_delete)
+    assert "pets@1 has just been deleted" in refusal(launch(client, DATA))
+    assert not Run.objects.exists()
 
 
 def test_paths_that_cannot_be_mounted_are_refused(client, pets):
@@ -215,3 +230,19 @@ def test_published_code_has_no_job_file_with_private_names(client, project):
     shown = {file.path: text_of(project.organization_id, file) for file in template.version.files}
     assert (sorted(shown), shown["setup.sh"]) == (["jobs/tune.yaml", "setup.sh"], "echo hello")
     assert "slot: data" in shown["jobs/tune.yaml"] and "private" not in shown["jobs/tune.yaml"]
+
+
+def test_publish_preview_shows_the_rewritten_job_file_and_stores_nothing(client, project, member, browser_of):
+    text = "command: x\nafter: ['4242']\nmounts: [{dataset: private-faces, path: /data}]\n"
+    files = [asdict(file) for file in stored_files(project, {"job.yaml": text})]
+    job = client.post("/api/v1/jobs", {"job_file": text, "files": files}).json()["id"]
+    before = Blob.objects.count(), Snapshot.objects.count()
+    preview = client.post(f"/api/v1/jobs/{job}/publish/preview", {}).json()
+    source = browser_of(member).get(f"/p/acme/vision/jobs/{job}/publish").context["source"]["html"]
+    assert "slot" in source and "private" not in source and "4242" not in source
+    assert "after" not in preview["spec"]
+    assert (Blob.objects.count(), Snapshot.objects.count()) == before
+
+    published = [client.post(f"/api/v1/jobs/{job}/publish", {}).json() for _ in range(2)]
+    assert [each["changed"] for each in published] == [True, False]
+    assert [asdict(file) for file in Template.objects.get(job=job).version.files] == preview["files"]
