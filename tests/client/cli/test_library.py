@@ -100,3 +100,8 @@ def test_with_s3_small_files_are_bundled_and_a_large_one_goes_past_the_server(st
     cli("dataset", "download", "pets", "got")
     assert tree(cli.folder / "got") == files
     assert (server.public.sent, server.public.received) == (len(LARGE) - length, len(LARGE))
+
+    # A replica is redirected too, and resumes there.
+    server.public.fail_first("GET", CUT, 403, CUT)
+    log = server.succeed("sha256sum < /data/large", mounts=[{"dataset": "pets", "path": "/data"}])
+    assert (log[-1], server.public.received) == (f"{LARGE_SHA256}  -", 2 * len(LARGE))
