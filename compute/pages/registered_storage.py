@@ -49,7 +49,7 @@ class StorageForm(forms.Form):
 
 class CacheForm(forms.Form):
     size = forms.FloatField(
-        label="Size in GiB", max_value=GIB, help_text="For each organization, on each node."
+        label="Size in GiB", min_value=0, max_value=GIB, help_text="For each organization, on each node."
     )
     storage_class = forms.CharField(
         required=False,
