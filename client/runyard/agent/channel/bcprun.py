@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import os
 import queue
+import resource
 import shlex
 import signal
 import socket
@@ -29,6 +30,12 @@ _PLACE = (
     "LOCAL_RANK=${OMPI_COMM_WORLD_LOCAL_RANK:-$HOROVOD_LOCAL_RANK} "
     "GROUP_RANK=$NGC_ARRAY_INDEX NODE_RANK=$NGC_ARRAY_INDEX"
 )
+# By the flag of `ulimit`, with the unit that it counts in.
+_LIMITS = {
+    "n": (resource.RLIMIT_NOFILE, 1),
+    "s": (resource.RLIMIT_STACK, 1024),
+    "l": (resource.RLIMIT_MEMLOCK, 1024),
+}
 _writing = threading.Lock()
 
 
@@ -38,6 +45,12 @@ def main(directory_file: str) -> NoReturn:
         sys.exit("bcprun: it works in the command, not in the bootstrap.")
     if options.binding:
         _say("--binding is not used: processes are not bound to cores.")
+    # It may use the variables of --env.
+    enter = f'cd "{options.workdir}" || exit\n' if options.workdir else ""
+    if (
+        options.launcher and os.environ["NGC_ARRAY_SIZE"] == "1"
+    ):  # Any launcher will do, and any of its flags.
+        _become(f"{enter}{options.launcher} -np {options.npernode} {options.cmd}", dict(options.env))
     peers = [peer for peer in directory.peers if peer["rank"] < options.nnodes]
     variables = {
         "MASTER_ADDR": os.environ["NGC_MASTER_ADDR"],
@@ -49,13 +62,11 @@ def main(directory_file: str) -> NoReturn:
     script = options.cmd
     if {**os.environ, **variables}.get("NGC_PYTORCH_USE_ENV") == "0":
         script = script.rstrip() + " --local_rank=$LOCAL_RANK"
-    if options.workdir:  # It may use the variables of --env.
-        script = f'cd "{options.workdir}" || exit\n{script}'
-    script = f"cd {shlex.quote(os.getcwd())} 2>/dev/null\n{script}"
+    script = f"{_as_inherited()}\n{enter}{script}"
     if options.launcher and peers:
         _become_launcher(options, peers, script, variables)
     try:
-        os._exit(_run(options, directory, peers, script, {**directory.changed_variables(), **variables}))
+        os._exit(_run(options, directory, peers, script, variables))
     except OSError as error:
         _say(f"{error}.")
         os._exit(UNREACHABLE)
@@ -73,7 +84,7 @@ def _read_options() -> argparse.Namespace:
     add("-w", "--workdir", help="the current folder by default")
     add("-l", "--launcher", help="mpirun or horovodrun, with any arguments")
     add("-log", "--logdir", help="keep a copy of each process's output there")
-    add("-b", "--binding", choices=("node", "exclusive", "core-complex", "socket"), help="not used")
+    add("-b", "--binding", help="not used")
     switch("-no_redirect", "--no_redirect", help="write nothing to --logdir")
     switch("-a", "--async", dest="goes_on", help="let the others go on when one process fails")
     switch("-d", "--debug", help="tell of each process's start")
@@ -94,6 +105,16 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _as_inherited() -> str:
+    """A line that gives a process what a child of this one would have, as far as its replica allows."""
+    os.umask(mask := os.umask(0))
+    steps = [f"cd {shlex.quote(os.getcwd())}", f"umask {mask:03o}"]
+    for flag, (which, unit) in _LIMITS.items():
+        limit = resource.getrlimit(which)[0]
+        steps.append(f"ulimit -S -{flag} {'unlimited' if limit == resource.RLIM_INFINITY else limit // unit}")
+    return f"{{ {'; '.join(steps)}; }} 2>/dev/null"
+
+
 def _become_launcher(
     options: argparse.Namespace, peers: list[dict[str, Any]], script: str, variables: dict[str, str]
 ) -> NoReturn:
@@ -101,8 +122,12 @@ def _become_launcher(
         sys.exit("bcprun: --launcher cannot reach the other replicas of a PARALLEL job.")
     hosts = ",".join(f"{peer['host']}:{options.npernode}" for peer in peers)
     words = ["-np", str(options.nnodes * options.npernode), "-H", hosts, "bash", "-c", f"{_PLACE}\n{script}"]
-    os.environ.update(variables)
-    os.execv("/bin/sh", ["sh", "-c", f"exec {options.launcher} {shlex.join(words)}"])
+    _become(f"{options.launcher} {shlex.join(words)}", variables)
+
+
+def _become(script: str, variables: dict[str, str]) -> NoReturn:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the script would inherit that.
+    os.execvpe("bash", ["bash", "-c", script], {**os.environ, **variables})
 
 
 def _run(
@@ -122,9 +147,8 @@ def _run(
             name, copy = f"rank {rank} on {peer['name']}", _open_copy(options, rank)
             if options.debug:
                 _say(f"starting {name}.")
-            links.append(
-                directory.start(peer, script, {**variables, **{k: str(v) for k, v in place.items()}})
-            )
+            its_own = {**variables, **{key: str(value) for key, value in place.items()}}
+            links.append(directory.start(peer, script, its_own, leaves_background=True))
             threading.Thread(target=_follow, args=(links[-1], name, copy, endings), daemon=True).start()
 
     def terminate(*_: object) -> None:

@@ -10,6 +10,7 @@ import shlex
 import socket
 import struct
 import termios
+import threading
 from collections import deque
 
 from runyard.agent.channel import protocol
@@ -20,7 +21,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-LAST_OUTPUT_MS = 50  # A terminal that a background process keeps open is read until it is quiet for so long.
+# Output that a background process keeps open is read until it is quiet for so long, or so many times more.
+LAST_OUTPUT_MS, LAST_READS = 50, 100
 
 
 class Command:
@@ -32,6 +34,7 @@ class Command:
         self._typed: deque[bytes] = deque()  # An empty one is the end.
         self._outputs: dict[int, int] = {}  # the kind of frame, by descriptor
         self._descriptors: set[int] = set()
+        self._awaits_background = True
         self._is_done = False
 
     def start(self, request: dict[str, Any], environment: dict[str, str], shell: str) -> None:
@@ -39,7 +42,10 @@ class Command:
             from runyard.agent.channel.peers import OWN_VARIABLES, own_variables_script
 
             environment = {**environment, OWN_VARIABLES: own_variables_script(environment)}
-        environment = {**environment, **request.get("env", {})}
+        environment = (
+            request["env"] if request.get("env_is_whole") else {**environment, **request.get("env", {})}
+        )
+        self._awaits_background = not (request.get("terminal") or request.get("leaves_background"))
         # By way of the shell, a missing program is reported as everywhere else.
         script = request.get("script") or "exec " + shlex.join(request.get("command") or [shell])
         if request.get("terminal"):
@@ -63,15 +69,18 @@ class Command:
         """Until it has ended and said all. While the caller does not read, neither does this."""
         guest = self._guest
         assert guest
+        reads_left = LAST_READS
         while not (has_ended := guest.exit_code is not None) or self._outputs:
             wanted = dict.fromkeys([link.fileno(), *self._outputs], select.POLLIN)
             if not has_ended:
                 wanted[guest.ended] = select.POLLIN
             if self._typed:
                 wanted[self._stdin] = wanted.get(self._stdin, 0) | select.POLLOUT
-            ready = _poll(wanted, LAST_OUTPUT_MS if has_ended and self._terminal is not None else None)
-            if not ready:
+            is_leaving = has_ended and not self._awaits_background
+            ready = _poll(wanted, LAST_OUTPUT_MS if is_leaving else None)
+            if not (ready and reads_left):
                 break
+            reads_left -= is_leaving
             for descriptor in ready & self._outputs.keys():
                 self._pass_output(descriptor, link)
             if link.fileno() in ready:
@@ -79,6 +88,10 @@ class Command:
             self._pass_input(link)
         self._is_done = True
         send_frame(link, protocol.EXIT, bytes([guest.exit_code or 0]))
+        if self._terminal is None:
+            for descriptor in self._outputs:  # SIGPIPE would end what lives on.
+                threading.Thread(target=_discard, args=(descriptor,), daemon=True).start()
+                self._descriptors.remove(descriptor)
         # To close with input unread would reset the connection, and the caller could lose the above.
         link.settimeout(protocol.PATIENCE)
         with contextlib.suppress(OSError):
@@ -145,6 +158,12 @@ class Command:
         if descriptor in self._descriptors:
             self._descriptors.remove(descriptor)
             os.close(descriptor)
+
+
+def _discard(descriptor: int) -> None:
+    with contextlib.suppress(OSError), open(descriptor, "rb", buffering=0) as pipe:
+        while pipe.read(CHUNK_BYTES):
+            pass
 
 
 def _poll(wanted: dict[int, int], milliseconds: int | None) -> set[int]:

@@ -33,7 +33,7 @@ class Directory:
                 return peer
         return None
 
-    def changed_variables(self) -> dict[str, str]:
+    def _changed_variables(self) -> dict[str, str]:
         """What the job's command has set. For the rest, the other replica has values of its own."""
         given = set(self._content["variables"])
         return {
@@ -42,8 +42,24 @@ class Directory:
             if not (fingerprint(name, value) in given or is_replicas_own(name) or name in _SHELLS_OWN)
         }
 
-    def start(self, peer: Mapping[str, Any], script: str, variables: Mapping[str, str]) -> socket.socket:
-        request = {"kind": "run", "script": script, "env": variables, "from_peer": True}
+    def start(
+        self,
+        peer: Mapping[str, Any],
+        script: str,
+        more: Mapping[str, str],
+        *,
+        leaves_background: bool = False,
+    ) -> socket.socket:
+        """With `more` variables. On this very replica it has this process's others, as a child would."""
+        is_here = peer["rank"] == self._content["rank"]
+        request = {
+            "kind": "run",
+            "script": script,
+            "env": {**(os.environ if is_here else self._changed_variables()), **more},
+            "env_is_whole": is_here,
+            "from_peer": True,
+            "leaves_background": leaves_background,
+        }
         try:
             return call(_connect(peer["address"], peer["port"]), self._content["key"], peer["rank"], request)
         except OSError as error:

@@ -77,6 +77,7 @@ class Peers:
         known[rank].update(address="127.0.0.1", port=self._port)
         directory = {
             "key": self._channel["key"],
+            "rank": rank,
             "peers": [peer for peer in known if peer["port"]],
             "variables": [fingerprint(*variable) for variable in self._environment.items()],
         }

@@ -37,7 +37,7 @@ def main(directory_file: str) -> NoReturn:
     script = _without_own_variables(" ".join(words)) or 'exec "$0" -s'
     stdin = None if ("-n", "") in before + after else 0
     try:
-        link = directory.start(peer, script, directory.changed_variables())
+        link = directory.start(peer, script, {})
     except OSError as error:
         _fail(str(error))
     try:
