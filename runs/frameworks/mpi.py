@@ -63,7 +63,7 @@ def setup(scene: Scene) -> Setup:
     has_own_command = role and role.command and scene.role != gang.members[launcher_rank(spec)].role
     return Setup(
         env={"RUNYARD_HOSTFILE": HOSTFILE, **_open_mpi(), **_hydra(gang)}
-        | (_ON_ONE_MACHINE if gang.shares_a_network else {}),
+        | (_ON_ONE_MACHINE if gang.shares_a_network and len(gang.members) > 1 else {}),
         command=None if launches or has_own_command else IDLE,
         files=host_files(spec, gang),
     )
@@ -111,6 +111,15 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
     if (count := len(ranks_of(spec, LAUNCHER))) > 1:
         cure = "Give the other replicas the role worker."
         yield Problem(f"A run has one launcher, not {count}.", "roles.launcher.replicas", cure)
+
+
+def host_name_warnings(spec: JobSpec) -> tuple[str, ...]:
+    """For a launch where local runs have no sandbox."""
+    if spec.framework != "mpi" or len(ranks_of(spec)) == 1:
+        return ()
+    return (
+        "Without the sandbox the replicas share a host name, so Open MPI 5 hangs. Use one replica with it.",
+    )
 
 
 FRAMEWORK = Framework(setup, problems, success=lambda spec: Success({launcher_rank(spec)}))

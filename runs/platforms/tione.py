@@ -10,7 +10,8 @@ def setup(scene: Scene) -> Setup:
     gang = scene.gang
     own = gang.members[gang.rank]
     addresses = [member.address for member in gang.members]
-    names = mpi.hosts_of(scene.spec, gang) if scene.spec.framework == "mpi" else addresses
+    is_mpi = scene.spec.framework == "mpi"
+    names = mpi.hosts_of(scene.spec, gang) if is_mpi else addresses
     nodes = [(name, member.cards) for name, member in zip(names, gang.members, strict=True)]
     env = {
         "NODE_LIST": ",".join(f"{name}:{cards}" for name, cards in nodes),
@@ -27,8 +28,11 @@ def setup(scene: Scene) -> Setup:
     hosts = {"current_host": names[gang.rank], "hosts": names}
     folders = 'export TM_MODEL_DIR="${TM_MODEL_DIR:-$RUNYARD_MODEL_DIR}" '
     folders += 'TM_OUTPUT_DATA_DIR="${TM_OUTPUT_DATA_DIR:-$RUNYARD_OUTPUT_DIR/data}"'
+    make_data = 'mkdir -p "$RUNYARD_OUTPUT_DIR/data"'
+    only_has_ranks = is_mpi and gang.rank != mpi.launcher_rank(scene.spec)  # so the command does not run here
     return Setup(
         env={name: str(value) for name, value in env.items()},
-        command=f'{folders}; mkdir -p "$RUNYARD_OUTPUT_DIR/data"; {scene.command}',
+        command=f"{folders}; {make_data}; {scene.command}",
+        bootstrap=f"{make_data}; {scene.spec.bootstrap or ''}" if only_has_ranks else None,
         files={"/opt/ml/input/config/resourceconfig.json": json.dumps(hosts)},
     )

@@ -1,9 +1,11 @@
+from contextlib import nullcontext
+
 import pytest
 
 from runs.agent_api.tokens import token_for
 from tests.support.mpi import TRAIN, assert_trained, with_mpi
 from tests.support.server import processes_of
-from tests.support.stacks import STACKS
+from tests.support.stacks import stacks_shown_to
 
 
 def as_agent(client, replica, route):
@@ -15,14 +17,8 @@ def as_agent(client, replica, route):
 )
 def runner(request):
     server = request.getfixturevalue(request.param)
-    torch = (
-        (next(STACKS.glob("mpi/lib/python*/site-packages")) / "torch.pth").read_text().strip()
-    )  # has numpy
-    paths = (str(STACKS), torch) if request.param == "server" else ()
-    folders = [server.post("/host-folders", path=path) for path in paths]
-    yield server
-    for folder in folders:
-        server.call("DELETE", f"/host-folders/{folder['id']}")
+    with stacks_shown_to(server) if request.param == "server" else nullcontext():
+        yield server
 
 
 @pytest.mark.stack
@@ -75,3 +71,19 @@ def test_a_launcher_of_its_own_gets_a_slot_for_each_card_of_the_workers(admitted
     assert own["channel"]["key"] == workers["channel"]["key"] != other["channel"]["key"]
     replicas.filter(pk=worker.pk).update(phase="command")
     assert as_agent(client, launcher, "peers")["awaited"] == ["worker-1"]
+
+
+def test_only_replicas_that_share_a_machine_are_held_to_tcp(admitted_run, client):
+    for nodes, transports in ((1, None), (2, "tcp,self")):
+        replica = admitted_run(framework="mpi", nodes=nodes).attempts.get().replicas.first()
+        assert as_agent(client, replica, "assignment")["env"].get("OMPI_MCA_btl") == transports
+
+
+def test_without_the_sandbox_a_launch_of_several_replicas_is_warned(
+    api, instance_admin, project, local_group, monkeypatch
+):
+    monkeypatch.setattr("compute.backends.local.backend.LocalBackend.restriction", lambda self: "No sandbox.")
+    for framework, nodes, is_warned in (("mpi", 2, True), ("mpi", 1, False), ("pytorch", 2, False)):
+        body = {"job": {"command": "true", "framework": framework, "nodes": nodes}}
+        warnings = api(instance_admin).post("/api/v1/runs/preview", body).json()["warnings"]
+        assert any("Open MPI 5 hangs" in each for each in warnings) == is_warned

@@ -26,7 +26,8 @@ def test_a_task_gets_its_variables_and_its_tuning_parameters(server):
 
 @pytest.mark.slow
 def test_a_horovod_task_runs_on_its_first_replica_and_reaches_each_listed_host(server):
-    command = "for host in ${NODE_IP_SLOT_LIST//,/ }; do ssh ${host%:*} 'echo $INDEX of $WORLD_SIZE'; done"
+    on_each = "cd $RUNYARD_OUTPUT_DIR/data && echo $INDEX of $WORLD_SIZE"
+    command = "for host in ${NODE_IP_SLOT_LIST//,/ }; do ssh ${host%:*} " + f"'{on_each}'; done"
     task = {
         "Name": "rice",
         "TrainingMode": "HOROVOD",
