@@ -33,6 +33,10 @@ def run_in_replica(
     opening: Json = {"command": command, "replica": replica}
     if has_terminal:
         opening |= {"terminal": _size(), "term": os.environ.get("TERM", "xterm")}
+    try:
+        (first_message := json.dumps(opening, ensure_ascii=False)).encode()
+    except UnicodeEncodeError:
+        raise Failure("The command holds bytes that are not UTF-8.") from None
     with _open(credentials, run["id"]) as socket:
 
         def send(kind: int, payload: bytes) -> None:
@@ -48,7 +52,7 @@ def run_in_replica(
             return message[0], message[1:]
 
         try:
-            socket.send(json.dumps(opening, ensure_ascii=False))
+            socket.send(first_message)
             with _raw_terminal(send) if has_terminal else nullcontext():
                 return converse(send, receive, STDIN if sys.stdin else None, write_all)
         except ConnectionClosed:

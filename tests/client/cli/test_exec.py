@@ -43,6 +43,7 @@ def test_exec_runs_commands_and_shells_in_a_replica(stranger, either_server):
     assert (piped.returncode, piped.stderr) == (7, b"1\nfrom the code\n")
     assert piped.stdout == sent
     assert "It has worker-0, worker-1." in cli.refusal("exec", run, "--replica", "ps-0", "--", "true")
+    assert "not UTF-8" in cli.refusal("exec", run, "--", "cat", os.fsdecode(b"caf\xe9"))
 
     screen = Screen(cli, "exec", run)
     cooked = termios.tcgetattr(screen.theirs)

@@ -10,6 +10,8 @@ from accounts.actions.secrets import set_secret
 from accounts.actions.tokens import create_token
 from runs.api import exec_socket
 from runs.models import Event
+from runyard.agent.channel import protocol
+from tests.support.server import eventually
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -18,7 +20,7 @@ def token_of(user):
     return create_token(user, user.memberships.get().organization, "tests")[1]
 
 
-def converse(run, token, opening="{}"):
+def converse(run, token, opening="{}", *later):
     """All that the route sends."""
     headers = [(b"authorization", f"Bearer {token}".encode())]
     scope = {"type": "websocket", "path": f"/api/v1/runs/{run.pk}/exec", "headers": headers}
@@ -28,6 +30,8 @@ def converse(run, token, opening="{}"):
         incoming = asyncio.Queue()
         incoming.put_nowait({"type": "websocket.connect"})
         incoming.put_nowait({"type": "websocket.receive", "text": opening})
+        for message in later:
+            incoming.put_nowait(message)
 
         async def send(message):
             sent.append(message)
@@ -74,3 +78,14 @@ def test_a_session_is_recorded_without_secrets_and_ends_with_its_token(
         assert agents.recv(1) == b""
     event = run.events.get(kind=Event.Kind.EXEC)
     assert (event.actor, event.message) == (member, f"{member} ran a command in worker-0: login '***'")
+
+
+def test_typing_counts_as_use(admitted_run, member, monkeypatch):
+    run, (ours, agents) = admitted_run(idle_limit="1h", ports=[8888]), socket.socketpair()
+    run.attempts.update(used_at=None)
+    monkeypatch.setattr("runs.exec_sessions.open_channel", lambda replica, request: ours)
+    typed = {"type": "websocket.receive", "bytes": bytes([protocol.STDIN]) + b"ls"}
+    with agents:
+        converse(run, token_of(member), "{}", typed, {"type": "websocket.disconnect"})
+        assert protocol.receive_frame(agents) == (protocol.STDIN, b"ls")
+    eventually(lambda: run.attempts.get().used_at)
