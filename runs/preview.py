@@ -18,6 +18,7 @@ from compute.membership import nodes_of
 from compute.models import Cluster, ResourceGroup
 from jobstore.spec import JobSpec
 from runs.frameworks import framework_of
+from runs.frameworks.mpi import host_name_warnings
 from runs.lifecycle.workloads import OUTPUT_FOLDER
 from runs.logs.shipping.destinations import unknown_destinations
 from runs.models import RunMount
@@ -172,6 +173,8 @@ def _preview_in(
         message = f"{restriction} Only instance admins may launch in the group {group.name}."
         raise Forbidden.because(message, field="group")
     warnings: tuple[str, ...] = (restriction, *unsandboxed_warnings(spec)) if restriction else ()
+    if restriction:
+        warnings += host_name_warnings(spec)
     if restriction and spec.output_path:
         warnings += (f"Without the sandbox, what it writes to {spec.output_path} is not kept as its output.",)
     quoted = quote(spec, group, trial.nodes)
