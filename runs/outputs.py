@@ -17,7 +17,9 @@ from storage.quotas import is_over_quota
 from storage.trees import BATCH_FILES, batches
 
 MAX_OUTPUT_FILES = 200_000
-FOLDERS = ("output/", "model/", "samples/")
+OUTPUT = "output/"
+FOLDERS = (OUTPUT, "model/", "samples/")
+UNDONE = "undone/"  # what a restart took out of a replica's output; no longer, so that each path fits
 ARTIFACTS = "artifacts/"  # what MLflow clients log, of all replicas together
 OVER_QUOTA = (
     "The organization is over its storage quota. This run's outputs are still stored, "

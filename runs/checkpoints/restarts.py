@@ -1,14 +1,22 @@
 """Before a new attempt, a run's outputs are put back to its last whole checkpoint."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from runs.checkpoints.commits import checkpoints_in, mark_latest
-from runs.checkpoints.rule import NEVER_COMMIT, Checkpoint, is_later_in_series, last_whole, own_files
+from runs.checkpoints.rule import (
+    NEVER_COMMIT,
+    Checkpoint,
+    is_later_in_series,
+    last_whole,
+    own_files,
+    shape_of,
+)
 from runs.lifecycle.states import record
 from runs.lifecycle.workloads import slots_of
 from runs.models import Attempt, Event, Replica, Run
 from runs.models.reports import Commit
-from runs.outputs import outputs_under, replace_outputs, replica_prefix
+from runs.outputs import OUTPUT, UNDONE, outputs_under, replace_outputs, replica_prefix
 from runyard.checkpoints import RENAMED, is_draft
 from storage.manifest import FileEntry
 from storage.quotas import in_words
@@ -21,48 +29,83 @@ def roll_back(run: Run, attempt: Attempt) -> None:
     """The run is locked. The attempt is its new one, with replicas that have yet to start."""
     slots = slots_of(run.spec)
     names = [f"{slot.role}-{slot.number}" for slot in slots]
-    seen = [_last_seen(run, name) for name in names]
+    seen = [_files_in(run, name, OUTPUT) for name in names]
     drafts = {(rank, _draft_of(path)) for rank, files in enumerate(seen) for path in files if is_draft(path)}
     checkpoints = checkpoints_in(run, drafts)
     latest = last_whole(checkpoints)
     unfinished = checkpoints[checkpoints.index(latest) + 1 :] if latest else checkpoints
     undone = {part.pk: part for each in unfinished for part in each.parts}
     cuts = {part.rank: part.pk for part in latest.parts} if latest else {}
-    # A replica's later commits are all undone, even one that the server heard of before the last part.
-    undone |= {
-        part.pk: part for each in checkpoints for part in each.parts if part.pk > cuts.get(part.rank, part.pk)
-    }
+    # A replica's later commits are undone, even one that the server heard of before the last part.
+    # A whole one stays on every replica, in whatever order each made the two.
+    unwhole = (part for each in checkpoints if not each.is_whole for part in each.parts)
+    undone |= {part.pk: part for part in unwhole if part.pk > cuts.get(part.rank, part.pk)}
     commits = list(run.commits.order_by("pk"))
-    for commit in own_files(commits, list(undone.values())):
+    for commit in own_files(commits, set(undone.values()), [slot.role for slot in slots], drafts):
         del undone[commit.pk]
     standing = [commit for commit in commits if commit.pk not in undone]
     unfinished = [each for each in unfinished if each.parts[0].pk in undone]
     shards = {part.rank: _files_of(part) for part in latest.parts} if latest else {}
+    shapes = {shape_of(part.name) for part in latest.parts} if latest else set()
+    superseded = {commit.name for commit in undone.values() if shape_of(commit.name) in shapes}
+    has_set_aside = False
     for rank, slot in enumerate(slots):
-        files = {path: file for path, file in seen[rank].items() if not is_draft(path)}
-        files = _without_undone(files, rank, undone.values(), standing)
+        finished = {path: file for path, file in seen[rank].items() if not is_draft(path)}
+        files = _without_undone(finished, rank, undone.values(), standing)
+        precious = _without(finished, superseded)
         if latest and slot.role not in NEVER_COMMIT:
-            files = _with_checkpoint(files, rank, latest, shards, standing)
             own = next((part for part in latest.parts if part.rank == rank), latest.parts[0])
+            precious = _without(precious, _earlier_copies(run, rank, names[rank], own, latest))
+            # What the job added to the folder stays, unless it could be left from an earlier commit.
+            is_first = (own.rank, own.how, own.count) == (rank, RENAMED, 1)
+            inside = (path for path in files if path in precious and path.startswith(f"{own.name}/"))
+            added = {path: files[path] for path in inside} if is_first else {}
+            files = _overlaid(added, _with_checkpoint(files, rank, latest, shards, standing))
             Replica.objects.filter(attempt=attempt, rank=rank).update(checkpoint=own.name)
         changed = [file for path, file in files.items() if seen[rank].get(path) != file]
         removed = [file.path for path, file in seen[rank].items() if path not in files]
         replace_outputs(run, names[rank], changed, removed)
+        if lost := {path: file for path, file in precious.items() if files.get(path) != file}:
+            _set_aside(run, names[rank], lost)
+            has_set_aside = True
     run.commits.filter(pk__in=undone).delete()
     mark_latest(run, latest)
     if checkpoints:
-        record(run, Event.Kind.CHECKPOINT, _explanation(run, latest, unfinished, names))
+        aside = f" What was taken out of {OUTPUT} is kept in the outputs under {UNDONE}." * has_set_aside
+        record(run, Event.Kind.CHECKPOINT, _explanation(run, latest, unfinished, names) + aside)
 
 
-def _last_seen(run: Run, replica_name: str) -> Files:
+def _files_in(run: Run, replica_name: str, folder: str) -> Files:
     prefix = replica_prefix(run, replica_name)
-    rows = outputs_under(run, f"{prefix}output/").values_list("path", "sha256", "size", "executable")
-    entries = (FileEntry(path.removeprefix(prefix), *rest) for path, *rest in rows)
-    return {entry.path.removeprefix("output/"): entry for entry in entries}
+    rows = outputs_under(run, prefix + folder).values_list("path", "sha256", "size", "executable")
+    return {
+        path.removeprefix(prefix + folder): FileEntry(path.removeprefix(prefix), sha256, size, executable)
+        for path, sha256, size, executable in rows
+    }
+
+
+def _earlier_copies(run: Run, rank: int, replica_name: str, own: Commit, checkpoint: Checkpoint) -> set[str]:
+    """The paths at which the outputs still show what the checkpoint has replaced."""
+    given = Replica.objects.filter(attempt__run=run, rank=rank, checkpoint=own.name)
+    if own.rank != rank and not given.exists():
+        return set()
+    folder = replica_prefix(run, replica_name) + OUTPUT
+    older = outputs_under(run, folder).filter(updated_at__lt=own.created_at).values_list("path", flat=True)
+    names = {part.name for part in checkpoint.parts}
+    return {path for whole in older if _is_under(path := whole.removeprefix(folder), names)}
+
+
+def _set_aside(run: Run, replica_name: str, files: Files) -> None:
+    """What makes a checkpoint is partly inferred, so a wrong guess must not cost the only copy of a file."""
+    before = _files_in(run, replica_name, UNDONE)
+    moved = {path: replace(file, path=UNDONE + path) for path, file in files.items()}
+    after = _overlaid(before, moved)
+    in_the_way = [file.path for path, file in before.items() if path not in after]
+    replace_outputs(run, replica_name, list(moved.values()), in_the_way)
 
 
 def _files_of(commit: Commit) -> Files:
-    return {file.path.removeprefix("output/"): file.entry for file in commit.files.all()}
+    return {file.path.removeprefix(OUTPUT): file.entry for file in commit.files.all()}
 
 
 def _draft_of(path: str) -> str:
@@ -98,7 +141,11 @@ def _with_checkpoint(
 def _without(files: Files, names: set[str]) -> Files:
     if not names:
         return files
-    return {path: file for path, file in files.items() if names.isdisjoint((path, *_folders_of(path)))}
+    return {path: file for path, file in files.items() if not _is_under(path, names)}
+
+
+def _is_under(path: str, names: set[str]) -> bool:
+    return not names.isdisjoint((path, *_folders_of(path)))
 
 
 def _overlaid(below: Files, above: Files) -> Files:

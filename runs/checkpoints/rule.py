@@ -13,6 +13,7 @@ NEVER_COMMIT = ("ps",)
 NEED_NOT_COMMIT = ("evaluator", "launcher", "head")  # waited for only once they have
 LEADERS = ("chief", "master")
 HABIT = 3  # so many commits that no other replica shares are no longer taken for shards
+POINTER_BYTES = 256  # a file this small may do no more than name a checkpoint
 _NUMBER = re.compile(r"[0-9]+")
 _FIRST_SHARD = re.compile(r"(rank|shard|part|node|replica|worker)[-_]?0+(?![0-9])", re.IGNORECASE)
 
@@ -42,15 +43,12 @@ def checkpoints_of(
 ) -> list[Checkpoint]:
     """Oldest first. `roles` is by rank, and `drafts` are the ranks and names of unfinished `*.tmp`."""
     counted = _counted(sorted(commits, key=lambda commit: (commit.place, commit.rank)), roles)
-    committers = {commit.rank for commit in counted}
-    training = [rank for rank, role in enumerate(roles) if role not in (*NEVER_COMMIT, *NEED_NOT_COMMIT)]
-    needed = committers.union(training)
-    leader = next((rank for rank in training if roles[rank] in LEADERS), min(needed, default=0))
+    needed, leader = _needed_and_leader(counted, roles)
     by_how = {how: [each for each in counted if each.how == how] for how in (RENAMED, SHARDED, ALONE)}
     renamed = by_how[RENAMED]
 
     found = [_alone(commit) for commit in by_how[ALONE]] + _joint(by_how[SHARDED], needed)
-    if by_how[SHARDED] or _is_sharded(renamed, drafts):
+    if by_how[SHARDED] or _shared_shapes(renamed, drafts):
         found += _joint(renamed, needed)
     elif renamed:
         savers = {commit.rank for commit in renamed}
@@ -66,16 +64,36 @@ def last_whole(checkpoints: Sequence[Checkpoint]) -> Checkpoint | None:
     return next((each for each in reversed(checkpoints) if each.is_whole), None)
 
 
-def own_files(commits: Sequence[Commit], undone: Iterable[Commit]) -> list[Commit]:
-    """Those of `undone` that are no shards: one replica kept committing them, and no other ever has."""
-    committers: dict[str, set[int]] = defaultdict(set)
-    for commit in commits:
-        committers[shape_of(commit.name)].add(commit.rank)
+def own_files(
+    commits: Sequence[Commit],
+    undone: Collection[Commit],
+    roles: Sequence[str],
+    drafts: Collection[tuple[int, str]],
+) -> list[Commit]:
+    """Those of `undone` that stay, as one replica alone renames their like. `commits` are oldest first."""
+    counted = _counted(list(commits), roles)
+    needed, leader = _needed_and_leader(counted, roles)
+    shared = _shared_shapes(counted, ()) | {shape_of(each.name) for each in counted if each.how != RENAMED}
+    drafted = _shared_shapes(counted, drafts)
     series: dict[str, list[Commit]] = defaultdict(list)
-    for commit in undone:
-        if commit.how == RENAMED and len(committers[shape_of(commit.name)]) == 1:
-            series[shape_of(commit.name)].append(commit)
-    return [each for own in series.values() if len(own) >= HABIT for each in own if each.is_stored]
+    for commit in counted:
+        series[shape_of(commit.name)].append(commit)
+    stored = {(commit.rank, commit.name) for commit in commits if commit.is_stored}
+    largest_undone: dict[int, int] = {}  # so far, by rank
+    staying = []
+    for commit in sorted(undone, key=lambda commit: commit.pk):
+        alike = series[shape := shape_of(commit.name)]
+        is_habit = sum(each in undone for each in alike) >= HABIT
+        is_alone = len(needed) == 1 or _saves_alone(alike, is_leader=commit.rank == leader)
+        may_point = commit.size < largest_undone.get(commit.rank, 0)  # to an undone commit before it
+        is_own = shape not in shared and (is_habit or (is_alone and shape not in drafted and not may_point))
+        # The outputs never hold half of a renamed file, so theirs will do if there is no other.
+        is_usable = commit.is_stored or not (commit.is_folder or (commit.rank, commit.name) in stored)
+        if is_own and is_usable:
+            staying.append(commit)
+        else:
+            largest_undone[commit.rank] = max(largest_undone.get(commit.rank, POINTER_BYTES), commit.size)
+    return staying
 
 
 def shape_of(name: str) -> str:
@@ -101,14 +119,20 @@ def _counted(commits: list[Commit], roles: Sequence[str]) -> list[Commit]:
     return [commit for commit in commits if not declared or shape_of(commit.name) in declared]
 
 
-def _is_sharded(commits: list[Commit], drafts: Collection[tuple[int, str]]) -> bool:
+def _needed_and_leader(counted: list[Commit], roles: Sequence[str]) -> tuple[set[int], int]:
+    training = [rank for rank, role in enumerate(roles) if role not in (*NEVER_COMMIT, *NEED_NOT_COMMIT)]
+    needed = {commit.rank for commit in counted}.union(training)
+    return needed, next((rank for rank in training if roles[rank] in LEADERS), min(needed, default=0))
+
+
+def _shared_shapes(commits: list[Commit], drafts: Collection[tuple[int, str]]) -> set[str]:
     ranks: dict[str, set[int]] = defaultdict(set)
     for commit in commits:
         ranks[shape_of(commit.name)].add(commit.rank)
     for rank, name in drafts:
         if (shape := shape_of(name)) in ranks:
             ranks[shape].add(rank)
-    return any(len(sharing) > 1 for sharing in ranks.values())
+    return {shape for shape, sharing in ranks.items() if len(sharing) > 1}
 
 
 def _saves_alone(own: list[Commit], *, is_leader: bool) -> bool:

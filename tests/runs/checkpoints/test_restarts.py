@@ -63,6 +63,11 @@ class Job:
         ]
 
     @property
+    def set_aside(self):
+        files = self.run.outputs.filter(path__contains="undone/")
+        return {file.path: self.texts[file.sha256] for file in files}
+
+    @property
     def told(self):
         return self.run.events.filter(kind="checkpoint").last().message
 
@@ -112,18 +117,75 @@ def test_name_that_is_committed_again_and_again_is_never_a_mix(job, second):
         job.commit(1, "last", {"shard-1": "3"}, stored=second)
     assert job.restart() == [("last", {"last/shard-0": "2", "last/shard-1": "2"})] * 2
     assert "commit 2 of that name" in job.told
+    assert not job.set_aside
 
 
-def test_what_rank_0_alone_renames_goes_back_to_the_time_of_the_checkpoint(job):
-    job.commit(0, "best.pt", "best of 1")
+def test_pointer_that_rank_0_alone_renames_goes_back_with_what_it_names(job):
     for rank in (0, 1):
-        job.commit(rank, "state.pt", f"1 of {rank}")
-    job.commit(0, "best.pt", "best of 2")
-    job.commit(0, "state.pt", "2 of 0")
+        job.commit(rank, "step-1.pt", f"1 of {rank}")
+    job.commit(0, "latest", "step-1.pt")
+    job.commit(0, "step-2.pt", "2 of 0")
+    job.commit(0, "latest", "step-2.pt")
     assert job.restart() == [
-        ("state.pt", {"state.pt": "1 of 0", "best.pt": "best of 1"}),
-        ("state.pt", {"state.pt": "1 of 1"}),
+        ("step-1.pt", {"step-1.pt": "1 of 0", "latest": "step-1.pt"}),
+        ("step-1.pt", {"step-1.pt": "1 of 1"}),
     ]
+
+
+@pytest.mark.parametrize("is_ahead", [False, True])
+def test_rank_0_keeps_its_only_checkpoint_though_every_replica_renames_a_status(job, is_ahead):
+    job.commit(0, "step-1.pt", "1" * 1000)
+    for rank in (0, 1):
+        job.commit(rank, "status.json", "1")
+    if is_ahead:
+        job.commit(0, "status.json", "2")
+    job.commit(0, "step-2.pt", "2" * 1000)
+    job.write(0, {}, removed=["step-1.pt"])
+    assert job.restart()[0][1] == {"status.json": "1", "step-2.pt": "2" * 1000}
+
+
+def test_whole_checkpoint_stays_on_all_replicas_though_one_renames_its_status_less_often(job):
+    job.commit(0, "status.json", "early")
+    for rank in (0, 1):
+        job.commit(rank, "state.pt", f"of {rank}")
+    job.commit(1, "status.json", "late")
+    assert [files.get("state.pt") for _, files in job.restart()] == ["of 0", "of 1"]
+
+
+def test_file_whose_commits_were_never_stored_is_restored_as_last_seen(admitted_run):
+    """As when a job renames it before closing it."""
+    job = Job(admitted_run())
+    for step in "12":
+        job.commit(0, "state.pt", step, stored=False)
+    assert job.restart() == [("", {"state.pt": "2"})]
+
+
+def test_what_a_job_adds_to_a_folder_that_it_renamed_is_restored(admitted_run):
+    job = Job(admitted_run())
+    job.write(0, {"work/stale": "from before the rename"})
+    job.commit(0, "work", {"config": "1"})
+    job.write(0, {"work/state.pt": "a week of training"})
+    assert job.restart() == [("work", {"work/config": "1", "work/state.pt": "a week of training"})]
+    assert not job.set_aside
+
+
+def test_only_copy_of_what_a_restart_takes_away_stays_in_the_outputs(job):
+    job.commit(0, "step-1", {"all": "1"})
+    assert job.restart() == [("", {})] * 2
+    assert job.set_aside == {"worker-0/undone/step-1/all": "1"}
+    assert job.told.endswith("is kept in the outputs under undone/.")
+
+    job.write(1, {"model.pt": "its own"})
+    job.commit(0, "model.pt", "committed")
+    job.write(0, {"model.pt": "written over"})
+    assert job.restart() == [("model.pt", {"model.pt": "committed"})] * 2
+    job.commit(0, "model.pt", "newer")
+    assert job.restart() == [("model.pt", {"model.pt": "newer"})] * 2
+    assert job.set_aside == {
+        "worker-0/undone/step-1/all": "1",
+        "worker-0/undone/model.pt": "written over",
+        "worker-1/undone/model.pt": "its own",
+    }
 
 
 def test_rank_0_keeps_its_progress_though_all_replicas_once_renamed_another_file(job):
@@ -135,6 +197,13 @@ def test_rank_0_keeps_its_progress_though_all_replicas_once_renamed_another_file
     assert job.restart()[0][1] == {"config.json": "settings", "model.pt": "3"}
     job.commit(0, "model.pt", "4")
     assert job.restart()[0][1] == {"config.json": "settings", "model.pt": "4"}
+
+
+def test_rank_0_keeps_its_progress_though_another_replica_leaves_a_draft_of_that_name(job):
+    job.write(1, {"model.tmp": "never renamed"})
+    for step in "123":
+        job.commit(0, "model.pt", step)
+    assert job.restart()[0][1] == {"model.pt": "3"}
 
 
 def test_names_may_differ_in_the_rank(job):
