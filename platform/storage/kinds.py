@@ -27,10 +27,11 @@ class Kind:
         """Each with its `version_count` and its `latest` version."""
         siblings = self.numbered.objects.filter(**{self.noun: OuterRef(self.noun)}).order_by("-number")
         newest = self.numbered.objects.filter(pk=Subquery(siblings.values("pk")[:1]))
-        rows: QuerySet[Any] = self.named.objects.filter(project=project)
-        return rows.annotate(version_count=Count("versions")).prefetch_related(
+        counted = self.named.objects.filter(project=project).annotate(version_count=Count("versions"))
+        rows: QuerySet[Any] = counted.prefetch_related(
             Prefetch("versions", newest.select_related("tree", "created_by"), to_attr="newest")
         )
+        return rows
 
     def find(self, project: Project, name: str) -> Any:
         return find(self.listed(project), self.noun, name=name)

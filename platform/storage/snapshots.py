@@ -56,7 +56,7 @@ def is_owned() -> Q:
     for relation in Snapshot._meta.get_fields(include_hidden=True):
         if isinstance(relation, ForeignObjectRel):
             owners: Any = relation.related_model
-            owned |= Exists(owners._base_manager.filter(**{relation.field.name: OuterRef("pk")}))
+            owned |= Q(Exists(owners._base_manager.filter(**{relation.field.name: OuterRef("pk")})))
     return owned
 
 
