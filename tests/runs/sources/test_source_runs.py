@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.webhdfs import WebHdfs
+
 pytestmark = pytest.mark.stack
 
 JOB = """
@@ -78,3 +80,15 @@ def test_datasets_are_imported_from_git_and_s3(either_server, cli, bucket, git_s
     assert "lake" in cli("connections", "list").stdout
     cli("connections", "delete", "lake")
     assert cli.json("connections", "list")["results"] == []
+
+
+def test_a_dataset_is_imported_over_webhdfs_with_a_user_name(server, stranger):
+    stranger.use(server.url, server.token, server.project)
+    with WebHdfs({"/sets/画/a b.csv": b"from hdfs\n", "/sets/_SUCCESS": b"", "/sets2/other": b"2"}) as hdfs:
+        server.call("PUT", "/secrets/HDFS_USER", json={"value": hdfs.owner})
+        options = "--user-secret", "HDFS_USER", "--group", "local"
+        told = stranger("dataset", "import", "from-hdfs", f"{hdfs.url}/sets", *options)
+    assert "It made the dataset from-hdfs@1." in told.stderr
+    mounts = [{"dataset": "from-hdfs", "path": "/data"}]
+    log = server.succeed("cat /data/画/*; find /data/ -type f | sort", mounts=mounts)
+    assert log[-3:] == ["from hdfs", "/data/_SUCCESS", "/data/画/a b.csv"]
