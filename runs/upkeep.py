@@ -14,6 +14,7 @@ from jobstore.spec import spec_from_data
 from runs.lifecycle.states import locked_run
 from runs.models import DeletedNumber, Run
 from runs.prerequisites import runs_waiting_for
+from storage.datasets import unlink_origin
 from storage.surveys import ask_for_survey
 
 
@@ -52,6 +53,7 @@ def delete_run(run: Run, *, actor: User) -> None:
     highest = DeletedNumber.objects.get_or_create(project_id=run.project_id)[0]
     highest.number = max(highest.number, run.number)
     highest.save()
+    unlink_origin(run.pk)
     run.delete()
     ask_for_survey(run.project.organization_id)
 
