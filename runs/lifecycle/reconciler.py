@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts.errors import Refused
 from compute.backends import backend_for
 from compute.backends.base import Backend, Mishap, StartRefused, Unreachable
+from runs.imports.gathering import gather_import
 from runs.lifecycle.external import watch_external_run
 from runs.lifecycle.holds import review_hold
 from runs.lifecycle.leases import Lease, LeaseLost, claim
@@ -79,7 +80,7 @@ def _advance(lease: Lease) -> datetime | None:
         return min(next_look, deadline_of(run, attempt, replicas) or next_look)
     if alive:
         backend.stop(handle, force=_is_overdue(attempt, alive))
-    elif backend.remove(handle):
+    elif backend.remove(handle) and gather_import(attempt):
         with lease.applying() as run:
             end_attempt(run, attempt, replicas)
         return None
