@@ -22,7 +22,3 @@ def ranks_of(spec: JobSpec, *roles: str) -> list[int]:
 
 def every_replica(spec: JobSpec) -> Success:
     return Success(frozenset(ranks_of(spec)))
-
-
-def first_replica(spec: JobSpec) -> Success:
-    return Success({0})

@@ -115,7 +115,8 @@ def _judge(run: Run, attempt: Attempt, replicas: Sequence[Replica], verdict: Ver
 
 def _review(run: Run, attempt: Attempt, replicas: Sequence[Replica]) -> None:
     """The outcome was decided on the first news. Now every replica's is in."""
-    if (verdict := Verdict(run, replicas)).has_succeeded:
+    verdict = Verdict(run, replicas)
+    if verdict.has_succeeded and not (attempt.decided_at and verdict.may_be_cut_short_by(attempt.decided_at)):
         attempt.outcome, attempt.cause, attempt.message = Outcome.SUCCEEDED, "", verdict.in_words
     elif (
         attempt.outcome == Outcome.FAILED

@@ -1,7 +1,7 @@
 """Whether an attempt has succeeded, by the rule of its framework or platform."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -31,8 +31,12 @@ class Verdict:
 
     @property
     def has_succeeded(self) -> bool:
-        finished = (each.ended_at and not each.cause and _ended_well(each) for each in self._deciders)
-        return all(finished) and all(map(self._did_not_fail_first, self._helpers))
+        return all(map(_has_finished, self._deciders)) and all(map(self._did_not_fail_first, self._helpers))
+
+    def may_be_cut_short_by(self, stop_began: datetime) -> bool:
+        """A stop can reach helpers first. A decider whose helpers give up may then exit with 0 unasked."""
+        worked_on = (self._work_ended_ms or 0) >= stop_began.timestamp() * 1000
+        return worked_on and not all(map(_ended_well, self._helpers))
 
     def must_wait_to_judge(self, replica: Replica) -> bool:
         """What a helper's late end means depends on exit codes that come after the deciders' uploads."""
@@ -62,12 +66,16 @@ class Verdict:
     def _did_not_fail_first(self, helper: Replica) -> bool:
         if helper.finished_ms is None:
             return not helper.cause
-        return self._outlived_the_work(helper) or bool(helper.ended_at and not helper.cause)
+        return self._outlived_the_work(helper) or _has_finished(helper)
 
     def _outlived_the_work(self, replica: Replica) -> bool:
         if self._work_ended_ms is None or replica.rank in self._deciding:
             return False
         return replica.finished_ms is None or replica.finished_ms >= self._work_ended_ms
+
+
+def _has_finished(replica: Replica) -> bool:
+    return bool(replica.ended_at) and not replica.cause and _ended_well(replica)
 
 
 def _ended_well(replica: Replica) -> bool:

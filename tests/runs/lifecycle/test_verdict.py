@@ -6,6 +6,7 @@ import pytest
 
 from compute.backends.base import Mishap, Observation
 from runs.lifecycle.stopping import request_stop
+from runs.models import Run
 
 COMMAND = [{"kind": "phase", "phase": "command"}]
 SERVED = {"chief": {}, "ps": {}}
@@ -117,3 +118,32 @@ def test_limits_hold_while_the_chief_works_and_not_while_it_uploads(
         for run in (working, done):
             report(run, 0), report(run, 1)
     assert [reconciled(run).attempts.get().cause for run in (working, done)] == [cause, ""]
+
+
+@pytest.mark.parametrize(
+    ("chief_ends", "ps_ends", "outcome"),
+    [(5, 9, "preempted"), (-2, -3, "preempted"), (-5, 9, "succeeded")],
+    ids=["after the stop began", "after its helper, by clocks that are behind", "before, but heard late"],
+)
+def test_chief_that_exits_well_because_its_helpers_were_stopped_has_not_succeeded(
+    started, end, reconciled, clock, chief_ends, ps_ends, outcome
+):
+    run = started(SERVED)
+    Run.objects.filter(pk=run.pk).update(preemption="It was preempted.")
+    assert reconciled(run).state == "stopping"
+    now_ms = int(clock.now.timestamp() * 1000)
+    end(run, "ps", 143, now_ms + ps_ends * 1000, stopped=True)
+    end(run, "chief", 0, now_ms + chief_ends * 1000)  # before the stop has reached it
+    assert reconciled(run).attempts.get(number=1).outcome == outcome
+
+
+def test_chief_that_exits_well_once_a_helper_is_evicted_has_not_succeeded(
+    started, end, reconciled, backend, clock
+):
+    run = started(SERVED)
+    backend.seen["ps-0"] = Observation(cause=Mishap.EVICTED, message="it was evicted")
+    assert reconciled(run).state == "stopping"
+    now_ms = int(clock.now.timestamp() * 1000)
+    end(run, "chief", 0, now_ms + 1000)
+    end(run, "ps", 143, now_ms + 2000, stopped=True)
+    assert (reconciled(run).state, run.failure_cause) == ("failed", Mishap.EVICTED)
