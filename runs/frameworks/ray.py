@@ -26,6 +26,7 @@ _NODES_PORTS = (
 
 def setup(scene: Scene) -> Setup:
     gang, head = scene.gang, _head_of(scene.spec)
+    head_host, head_port = head_address(scene)
     ports = {name: gang.port + offset for offset, name in enumerate(_HEADS_PORTS)}
     names = [
         f"{name}-{n}" for name, role in scene.spec.resolved_roles().items() for n in range(role.replicas)
@@ -33,7 +34,7 @@ def setup(scene: Scene) -> Setup:
     plan = {
         "name": names[gang.rank],
         "host": _host_of(gang, gang.rank),
-        "head": _host_of(gang, head),
+        "head": head_host,
         "workers": [name for name in names if name != names[head]] if gang.rank == head else None,
         "heads_ports": ports,
         "flags": {**_nodes_ports(gang), **_resources(scene)},
@@ -43,9 +44,10 @@ def setup(scene: Scene) -> Setup:
     start = f'"$(command -v python || command -v python3)" "${{RUNYARD_CODE_DIR%/*}}/{_FOLDER}/start_ray.py"'
     return Setup(
         env={
-            "RAY_ADDRESS": f"{plan['head']}:{ports['port']}",
+            "RAY_ADDRESS": f"{head_host}:{head_port}",
             "RAY_AUTH_MODE": "token",
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # or Ray's makers are told that statistics are off
             "RAY_worker_niceness": "0",  # at Ray's 15, tasks starve beside other runs
             "DASHBOARD_METRIC_PORT": str(ports["dashboard"]),
             "AUTOSCALER_METRIC_PORT": str(ports["autoscaler"]),
@@ -58,6 +60,10 @@ def setup(scene: Scene) -> Setup:
             f"/opt/ml/{_FOLDER}/plan.json": json.dumps(plan),
         },
     )
+
+
+def head_address(scene: Scene) -> tuple[str, int]:
+    return _host_of(scene.gang, _head_of(scene.spec)), scene.gang.port + _HEADS_PORTS.index("port")
 
 
 def _head_of(spec: JobSpec) -> int:

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -85,3 +86,8 @@ def test_ray_nodes_have_their_own_resources_and_their_attempts_token(assignments
     assert head["secrets"]["RAY_AUTH_TOKEN"] != other["secrets"]["RAY_AUTH_TOKEN"]
     flags = json.loads(worker["files"]["/opt/ml/input/ray/plan.json"])["flags"]
     assert (flags["num-cpus"], flags["num-gpus"], flags["object-store-memory"] >> 20) == (1, 0, 307)
+
+
+def test_ray_has_no_address_for_the_report_that_it_sends_with_statistics_off(assignments):
+    (head,) = assignments(framework="ray")
+    assert urlsplit(head["env"]["RAY_USAGE_STATS_REPORT_URL"])[:2] == ("", "")

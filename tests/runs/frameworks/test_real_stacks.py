@@ -4,12 +4,13 @@ import json
 import os
 import re
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from tests.support.server import ENDED, eventually, processes_of
-from tests.support.stacks import STACKS
+from tests.support.stacks import STACKS, stacks_shown_to
 
 pytestmark = [pytest.mark.stack, pytest.mark.timeout(900)]
 JOBS = Path(__file__).with_name("jobs")
@@ -18,12 +19,8 @@ JOBS = Path(__file__).with_name("jobs")
 @pytest.fixture(params=["server", "cluster_server"], ids=["local", "kubernetes"])
 def runner(request):
     server = request.getfixturevalue(request.param)
-    torch = next(STACKS.glob("*/lib/python*/site-packages/torch.pth")).read_text().strip()
-    paths = (str(STACKS), torch) if request.param == "server" else ()
-    folders = [server.post("/host-folders", path=path) for path in paths]
-    yield server
-    for folder in folders:
-        server.call("DELETE", f"/host-folders/{folder['id']}")
+    with stacks_shown_to(server) if request.param == "server" else nullcontext():
+        yield server
 
 
 def script(name):
