@@ -8,6 +8,7 @@ from runs.models import Attempt, Run
 from runs.outputs import record_outputs
 from storage.blobs import store_small_blobs
 from storage.manifest import FileEntry
+from tests.support.data import add_dataset
 
 
 @pytest.fixture
@@ -85,6 +86,26 @@ def test_a_model_keeps_its_lineage_when_its_run_and_job_are_deleted(
     page = "/p/acme/vision/models/net/versions/1"
     assert "Not finite" in browser_of(viewer).get(page).text
     assert "(deleted)" in browser_of(viewer).get(f"{page}/source").text
+
+
+def test_pages_link_to_no_run_or_data_that_is_deleted(client, run_that_left, browser_of, project, member):
+    add_dataset(project, member, "rows")
+    run = end(run_that_left({"model/w": b"w", "output/x": b"x"}, mounts=[{"dataset": "rows", "path": "/d"}]))
+    release(client, run)
+    client.post(f"/api/v1/runs/{run.pk}/dataset", {"name": "made"})
+    browser, library = browser_of(member), "/p/acme/vision"
+
+    def links():
+        return (
+            f"{library}/datasets/rows/versions/1" in browser.get(f"{library}/models/net/versions/1").text,
+            f"/runs/{run.pk}" in browser.get(f"{library}/datasets/made/versions/1").text,
+        )
+
+    assert links() == (True, True)
+    for route in ("datasets/rows", f"runs/{run.pk}"):
+        assert client.delete(f"/api/v1/{route}").status_code == 204
+    assert add_dataset(project, member, "rows", {"other": "files"}).number == 1
+    assert links() == (False, False)
 
 
 def test_shards_are_laid_over_each_other(client, run_that_left):
