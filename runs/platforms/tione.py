@@ -2,7 +2,7 @@
 
 import json
 
-from runs.frameworks import mpi
+from runs.frameworks import mpi, ray
 from runs.frameworks.scene import Scene, Setup
 
 
@@ -25,6 +25,8 @@ def setup(scene: Scene) -> Setup:
         "GPU_NUM_PER_NODE": own.cards,
         "TM_NUM_GPUS": own.cards,
     }
+    if is_ray := scene.spec.framework == "ray":
+        env["HEAD_ADDR"], env["HEAD_PORT"] = ray.head_address(scene)
     hosts = {"current_host": names[gang.rank], "hosts": names}
     folders = 'export TM_MODEL_DIR="${TM_MODEL_DIR:-$RUNYARD_MODEL_DIR}" '
     folders += 'TM_OUTPUT_DATA_DIR="${TM_OUTPUT_DATA_DIR:-$RUNYARD_OUTPUT_DIR/data}"'
@@ -33,6 +35,6 @@ def setup(scene: Scene) -> Setup:
     return Setup(
         env={name: str(value) for name, value in env.items()},
         command=f"{folders}; {make_data}; {scene.command}",
-        bootstrap=f"{make_data}; {scene.spec.bootstrap or ''}" if only_has_ranks else None,
+        bootstrap=f"{make_data}; {scene.spec.bootstrap or ''}" if only_has_ranks or is_ray else None,
         files={"/opt/ml/input/config/resourceconfig.json": json.dumps(hosts)},
     )
