@@ -91,3 +91,10 @@ def test_ray_nodes_have_their_own_resources_and_their_attempts_token(assignments
 def test_ray_has_no_address_for_the_report_that_it_sends_with_statistics_off(assignments):
     (head,) = assignments(framework="ray")
     assert urlsplit(head["env"]["RAY_USAGE_STATS_REPORT_URL"])[:2] == ("", "")
+
+
+def test_tione_ray_task_is_told_where_its_head_is_and_has_its_data_folder_on_each_node(assignments):
+    worker, head = assignments(framework="ray", platform="tione", roles={"worker": {}, "head": {}})
+    for env in (worker["env"], head["env"]):
+        assert f"{env['HEAD_ADDR']}:{env['HEAD_PORT']}" == head["env"]["RAY_ADDRESS"]
+    assert "$RUNYARD_OUTPUT_DIR/data" in worker["bootstrap"]
