@@ -12,7 +12,7 @@ from accounts.errors import Conflict, Refused
 from accounts.models import Role, User
 from runs.lifecycle.workloads import slots_of
 from runs.metrics.latest import summaries
-from runs.models import OutputFile, Run, State
+from runs.models import Run, State
 from runs.outputs import outputs_under, replica_prefix
 from storage import datasets, releases
 from storage.manifest import FileEntry
@@ -101,7 +101,8 @@ def suggested_name(run: Run) -> str:
 
 def _split(run: Run) -> QuerySet[Any]:
     """The outputs of a run with several replicas, whose paths each begin with a replica's name."""
-    slash, text = StrIndex("path", Value("/")), TextField()
+    slash = StrIndex("path", Value("/"))
+    text: TextField[str, str] = TextField()
     return run.outputs.order_by().annotate(
         replica_name=Substr("path", 1, slash - 1, output_field=text),
         top=Substr("path", slash + 1, len(MODEL_FOLDER), output_field=text),
@@ -117,7 +118,7 @@ def _model_files(run: Run, replicas: list[str]) -> QuerySet[Any]:
     return outputs_under(run, MODEL_FOLDER).annotate(inner=inner)
 
 
-def _entries(rows: QuerySet[OutputFile]) -> Iterator[FileEntry]:
+def _entries(rows: QuerySet[Any]) -> Iterator[FileEntry]:
     """One for each `inner`. Rows that share one have the same bytes."""
     merged: Any = rows.values("inner")
     merged = merged.annotate(

@@ -65,7 +65,8 @@ def volumes_page(request: HttpRequest, project: Project) -> HttpResponse:
         require_instance_admin(user)
     if form.is_valid():
         with problems_shown_in(form):
-            fields = form.cleaned_data | {"cluster": find_cluster(user, form.cleaned_data["cluster"])}
+            fields = dict(form.cleaned_data)
+            fields["cluster"] = find_cluster(user, fields["cluster"])
             storage = register_storage(**fields, actor=user)
             return _back(request, project, f"Registered {storage.name}. Now grant it to a project.")
     context = _frame(project) | {"granted": granted_to(project)}

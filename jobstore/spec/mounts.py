@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
@@ -72,12 +72,12 @@ class Mount(Section):
     def is_always_read_only(self) -> bool:
         return (self.wants if self.slot else self.kind) in READ_ONLY_KINDS
 
-    def as_slot(self) -> Self:
+    def as_slot(self) -> "Mount":
         """With nothing left of its source's name."""
         if self.slot:
             return self
         label = PurePosixPath(self.path).name.strip()[:100] or self.kind
-        return self.model_construct(slot=label, wants=self.kind, path=self.path, read_only=self.read_only)
+        return Mount.model_construct(slot=label, wants=self.kind, path=self.path, read_only=self.read_only)
 
     @classmethod
     def given(cls, data: object) -> dict[str, object]:

@@ -6,4 +6,4 @@ class RunMountSerializer(serializers.Serializer):
     kind = serializers.CharField(help_text="dataset, model, workspace, storage or s3.")
     name = serializers.CharField(help_text="Of an S3 prefix, its address.")
     version = serializers.IntegerField(allow_null=True, help_text="Of a dataset or a model.")
-    read_only = serializers.BooleanField()
+    read_only = serializers.BooleanField()  # type: ignore[assignment]

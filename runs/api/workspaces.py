@@ -176,7 +176,8 @@ class WorkspaceRuns(ApiView):
 
 class FilesView(ApiView):
     def queried_path(self) -> str:
-        query = self.request.META.get("QUERY_STRING", "").encode("latin-1").decode(errors="surrogateescape")
+        sent: bytes = self.request.META.get("QUERY_STRING", "").encode("latin-1")
+        query = sent.decode(errors="surrogateescape")
         return dict(parse_qsl(query, errors="surrogateescape")).get("path", "")
 
     def body_length(self) -> int:
