@@ -73,7 +73,8 @@ def connection_problems(project: Project, name: str, field: str) -> Iterator[Pro
 
 def connection_in_use(project: Project, name: str) -> Connection:
     """For a run that was launched with it."""
-    if connection := project.connections.filter(name=name).first():
+    connection: Connection | None = project.connections.filter(name=name).first()
+    if connection:
         return connection
     raise Conflict.because(f"The connection {name} has been deleted since the launch.")
 

@@ -35,7 +35,8 @@ def fetch(values: dict[str, str], folder: Path) -> dict[str, str]:
     with tempfile.TemporaryFile(dir=".") as scratch:
         objects = Objects(remote.pack_with(commit), scratch)
         tree = next(objects.read(objects.find(commit, "commit")))[5:45].decode()  # after "tree "
-        files, left_out = [], []
+        files: list[Entry] = []
+        left_out: list[Entry] = []
         for entry in _walk(objects, _subtree(objects, tree, values.get("folder", ""))):
             (files if stat.S_ISREG(entry.mode) else left_out).append(entry)
             check_count(len(files))

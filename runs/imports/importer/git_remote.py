@@ -34,13 +34,13 @@ class Remote:
         self._discover()
 
     def commit_of(self, ref: str) -> str:
+        if not self.refs:
+            raise Failed("The repository is empty.")
         if re.fullmatch(r"[0-9a-fA-F]{40}", ref):
             return ref.lower()
         for name in (ref or "HEAD", f"refs/tags/{ref}", f"refs/heads/{ref}"):
             if name in self.refs:
                 return self.refs[name]
-        if not self.refs:
-            raise Failed("The repository is empty.")
         known = some_of([name.split("/", 2)[2] for name in self._branches_and_tags()])
         lack = f"no branch or tag {ref}" if ref else "no default branch"
         raise Failed(f"The repository has {lack}. Name one of {known}, or a commit by all of its 40 digits.")

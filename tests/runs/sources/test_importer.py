@@ -84,7 +84,7 @@ def test_git_gives_the_files_of_a_branch_a_tag_or_any_commit(git_server, fetch):
 def test_a_git_import_that_fails_says_why(git_server, fetch):
     repository = git_server.repository()
     url = repository.url
-    assert "empty" in fetch("git", url).error
+    assert "empty" in fetch("git", url, ref="a" * 40).error
     repository.commit({"small/a": b"a", "large/weights.bin": POINTER, "noise": NOISE})
     assert "Git LFS pointers for large/weights.bin" in fetch("git", url).error
     assert fetch("git", url, folder="small").files == {"a": b"a"}

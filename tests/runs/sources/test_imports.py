@@ -5,16 +5,18 @@ import io
 import json
 
 import pytest
+from django.utils import timezone
 
 from runs.imports.importer.receipt import tally
 from runs.lifecycle.admission import admit_from_queue
-from runs.lifecycle.progress import decide, end_attempt
+from runs.lifecycle.progress import decide
 from runs.lifecycle.reconciler import reconcile_run
 from runs.models import Run
 from runs.outputs import record_outputs
 from storage.blobs import store_blob
 from storage.manifest import FileEntry
 from storage.models.datasets import DatasetVersion
+from storage.models.trees import Tree, TreeFile
 
 GIT = {"name": "birds", "source": "git:https://git.invalid/birds.git"}
 HDFS = {"name": "birds", "source": "webhdfs://hdfs.invalid:9870/birds"}
@@ -27,10 +29,11 @@ def client(api, member, local_group, sandbox_assumed):
 
 
 @pytest.fixture
-def end(local_group):
+def end(local_group, monkeypatch):
     """Ends a queued import that fetched FILES, of which `stored` reached the server."""
+    monkeypatch.setattr("compute.backends.local.backend._require_own_home", lambda: None)
 
-    def end_run(reply, stored=FILES, outcome="succeeded"):
+    def end_run(reply, stored=FILES, outcome="succeeded", looks=2):
         assert reply.status_code == 201, reply.text
         admit_from_queue(local_group.pk)
         run = Run.objects.get(pk=reply.json()["id"])
@@ -47,8 +50,9 @@ def end(local_group):
             )
             record_outputs(attempt.replicas.get(), [FileEntry(f"output/{path}", sha256, len(content))], [])
         decide(attempt, outcome, "It ended.")
-        end_attempt(run, attempt, list(attempt.replicas.all()))
-        reconcile_run(run.pk)  # as a doubled task would
+        attempt.replicas.update(ended_at=timezone.now())
+        for _ in range(looks):  # One more than is needed is as a doubled task.
+            reconcile_run(run.pk)
         return Run.objects.get(pk=run.pk)
 
     return end_run
@@ -81,7 +85,17 @@ def test_an_import_that_is_stopped_or_lost_a_file_makes_no_version(client, end):
         run = end(client.post("/api/v1/dataset-imports", GIT), stored)
         assert (run.state, run.failure_cause) == ("failed", "import")
         assert "stored whole" in run.failure_message
-    assert not DatasetVersion.objects.exists()
+    assert not DatasetVersion.objects.exists() and not Tree.objects.exists()
+
+
+def test_a_large_import_is_listed_over_several_looks_before_its_run_ends(client, end, monkeypatch):
+    monkeypatch.setattr("runs.imports.gathering.FILES_A_LOOK", 1)
+    run = end(client.post("/api/v1/dataset-imports", GIT), looks=1)
+    assert TreeFile.objects.count() == 1 and run.state != "succeeded" and not DatasetVersion.objects.exists()
+    for _ in FILES:
+        reconcile_run(run.pk)
+    assert Run.objects.get().state == "succeeded"
+    assert {file.path for file in DatasetVersion.objects.get().tree.files.all()} == set(FILES)
 
 
 def test_a_request_that_cannot_work_is_refused_by_its_field(client):
