@@ -54,8 +54,9 @@ def staged(tmp_path_factory):
 
 @contextmanager
 def serving(answer):
-    """`answer(handler)` serves each GET."""
-    handler = type("Handler", (BaseHTTPRequestHandler,), {"do_GET": answer, "log_message": print})
+    """`answer(handler)` serves each request."""
+    methods = dict.fromkeys(("do_GET", "do_PUT", "do_DELETE"), answer)
+    handler = type("Handler", (BaseHTTPRequestHandler,), {**methods, "log_message": print})
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
@@ -145,6 +146,30 @@ def test_keys_that_aws_allows_and_seaweedfs_does_not(staged, sizes, outcome):
         else:
             with pytest.raises(SetupFailed, match=outcome):
                 staged(url, "s3://bucket/p")
+
+
+def test_an_old_checkpoint_stays_in_the_bucket_while_no_successor_is_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(sending, "FILES_PER_CALL", 1)
+    in_bucket = {"1-a", "1-b"}
+
+    def answer(handler):
+        name = handler.path.partition("?")[0].rpartition("/")[2]
+        (in_bucket.add if handler.command == "PUT" else in_bucket.remove)(name)
+        if name.startswith("2-"):  # The job is faster than the network.
+            for shard in list(tmp_path.glob("2-*")):
+                shard.rename(tmp_path / shard.name.replace("2", "3"))
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\nETag: 1\r\n\r\n")
+
+    for name in ("2-a", "2-b"):
+        (tmp_path / name).touch()
+    paths = {"RUNYARD_OUTPUT_DIR": str(tmp_path), "RUNYARD_MODEL_DIR": str(tmp_path / "none")}
+    with serving(answer) as url:
+        signer = Signer(url, "s3://bucket/out", is_output=True)
+        delivery = sending.Delivery(signer, signer.order, paths, print, print, ["output/1-a", "output/1-b"])
+        delivery._sync(["output"])
+        assert len(in_bucket) == 3 and in_bucket > {"1-a", "1-b"}
+        delivery._sync(["output"])
+    assert in_bucket == {"3-a", "3-b"}
 
 
 @pytest.mark.stack

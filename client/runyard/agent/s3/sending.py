@@ -110,7 +110,8 @@ class Delivery:
                 batch = ready[start : start + FILES_PER_CALL]
                 addresses = self._bucket.sign("put", [name for name, _ in batch])
                 in_parallel(lambda pair: self._send(*pair[0], pair[1]), list(zip(batch, addresses)))
-            if not self._faults:  # An old checkpoint stays until its successor has arrived.
+            # An old checkpoint stays until a successor has arrived. One may vanish before it is all sent.
+            if not any(name in self._due for name, _ in ready):
                 gone = [name for name in self._sent.keys() - present if not name.startswith(tuple(unlisted))]
                 in_parallel(self._delete, gone)
         except BucketFault as fault:
