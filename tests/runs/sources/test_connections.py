@@ -12,6 +12,7 @@ from runs.agent_api.tokens import token_for
 from runs.models import Run
 from runs.models.connections import Connection
 from runs.s3.folders import warn_of_unsent_output
+from runs.s3.signing import READING, WRITING
 from storage.downloads import text_of
 
 LAKE = {
@@ -96,6 +97,19 @@ def test_a_replica_gets_addresses_inside_its_own_folders_and_never_the_secret_ke
         assert signed("code", "get", "a")[1:3] == (host, "/code/a")
     client.delete("/api/v1/connections/lake")
     assert "connection lake has been deleted" in agent("assignment").text
+
+
+def test_a_mount_is_signed_only_for_reading_and_only_for_its_own_run(client, admitted_run):
+    mounting = admitted_run(mounts=[{"s3": "s3://bucket/data", "connection": "lake", "path": "/data"}])
+    # These parameters name a folder only in a run of Runyard's own import job.
+    other = admitted_run(parameters={"source": "s3://bucket/private", "connection": "lake"})
+
+    def status(run, folder, action):
+        return agent_of(run)("s3/addresses", folder=folder, action=action, paths=["a"]).status_code
+
+    allowed = {action for action in (*READING, *WRITING) if status(mounting, "/data", action) != 403}
+    assert allowed == {"list", "get"} and status(mounting, "/data", "get") == 200
+    assert {status(other, folder, "get") for folder in ("/data", "import", "code", "output")} == {404}
 
 
 def test_a_run_tells_of_code_that_changed_and_of_output_that_was_cut_off(client, admitted_run):
