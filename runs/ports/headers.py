@@ -13,6 +13,8 @@ Headers = list[tuple[bytes, bytes]]
 READING = ("GET", "HEAD", "OPTIONS")
 _OUR_COOKIE = re.compile(r"(__Host-)?runyard_(port|session|csrf)", re.IGNORECASE)
 _API_TOKEN = re.compile(r"bearer\s+ry_", re.IGNORECASE)
+# An open JupyterLab tab saves its layout every ten seconds, with nobody at it.
+_SAVES_LAYOUT = re.compile(r"PUT [^?]*/lab/api/workspaces/")
 _OF_ONE_HOP = {
     "connection",
     "keep-alive",
@@ -65,6 +67,13 @@ class Visit:
         return bool(self.header("transfer-encoding") or self.header("content-length").strip("0"))
 
     @property
+    def is_use(self) -> bool:
+        """Whether it shows that somebody is there, for the idle limit."""
+        if self.method in READING:
+            return bool(self.header("sec-fetch-user"))
+        return not _SAVES_LAYOUT.match(f"{self.method} {self.target}")
+
+    @property
     def is_page_load(self) -> bool:
         if self.is_socket or self.method != "GET":
             return False
@@ -92,7 +101,7 @@ def to_job(visit: Visit, port: Port, token: str, *, authorizes: bool) -> list[tu
             sent.append(
                 (name, f"http://{local}{value.removeprefix(visit.origin) if name != 'origin' else ''}")
             )
-        elif name != "referer" and not _NOT_TO_JOB.fullmatch(name):
+        elif name != "referer" and not _NOT_TO_JOB.fullmatch(name.replace("_", "-")):  # alike to WSGI
             sent.append((name, value))
     if cookies := [pair for name, pair in visit.cookies if not _OUR_COOKIE.fullmatch(name)]:
         sent.append(("cookie", "; ".join(cookies)))

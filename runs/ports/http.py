@@ -58,7 +58,7 @@ async def relay_request(visit: Visit, destination: Destination, receive: Any, se
 async def _exchange(
     connection: _Connection, visit: Visit, destination: Destination, receive: Any, send: Any
 ) -> None:
-    with _kept_if_finished(connection):
+    with _kept_if_finished(connection, visit):
         asking = asyncio.create_task(_ask(connection, visit, destination, receive))
         answering = asyncio.create_task(_answer(connection, visit, destination, send))
         try:
@@ -72,9 +72,9 @@ async def _exchange(
 
 async def _ask(connection: _Connection, visit: Visit, destination: Destination, receive: Any) -> None:
     """Returns when the browser has left."""
-    headers = [(name, value.encode("latin-1")) for name, value in destination.headers_for(visit)]
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in destination.headers_for(visit)]
     if visit.header("transfer-encoding"):
-        headers.append(("transfer-encoding", b"chunked"))
+        headers.append((b"transfer-encoding", b"chunked"))
     try:
         request = h11.Request(method=visit.method, target=visit.target.encode("latin-1"), headers=headers)
     except h11.LocalProtocolError as error:
@@ -85,7 +85,8 @@ async def _ask(connection: _Connection, visit: Visit, destination: Destination, 
         while more:
             if (message := await receive())["type"] == "http.disconnect":
                 return
-            destination.note_use()
+            if visit.is_use:
+                destination.note_use()
             await connection.send(h11.Data(message.get("body", b"")))
             more = message.get("more_body", False)
         await connection.send(h11.EndOfMessage())
@@ -101,7 +102,7 @@ async def _answer(connection: _Connection, visit: Visit, destination: Destinatio
         event = None
     if not isinstance(event, h11.Response) or event.status_code > 599:
         raise BadAnswer.because(f"What listens on port {destination.port.number} gave no answer in HTTP.")
-    if visit.method not in READING or visit.header("sec-fetch-user"):
+    if visit.is_use:
         destination.note_use()
     headers = to_browser(event.headers, visit, destination.port)
     if event.status_code in (204, 304):  # uvicorn would wait for a body of that length
@@ -115,13 +116,14 @@ async def _answer(connection: _Connection, visit: Visit, destination: Destinatio
 
 
 @contextmanager
-def _kept_if_finished(connection: _Connection) -> Iterator[None]:
+def _kept_if_finished(connection: _Connection, visit: Visit) -> Iterator[None]:
+    """Not after a body: an app that left it unread would take it for the start of the next request."""
     try:
         yield
     finally:
         state = connection.state
         is_clean = state.our_state is state.their_state is h11.DONE and state.trailing_data == (b"", False)
-        if is_clean and len(_idle.get(connection.key, ())) < IDLE_CONNECTIONS:
+        if is_clean and not visit.has_body and len(_idle.get(connection.key, ())) < IDLE_CONNECTIONS:
             state.start_next_cycle()
             expiry = asyncio.get_running_loop().call_later(
                 IDLE_SECONDS, lambda: _withdraw(connection).writer.close()

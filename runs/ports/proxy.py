@@ -104,7 +104,8 @@ async def _refuse(visit: Visit, port: Port | None, refused: Refused, send: Any) 
             "platform": settings.PUBLIC_URL,
             "retry_seconds": RETRY_SECONDS if waits else None,
         }
-        kind, text = b"text/html; charset=utf-8", render_to_string("runs/ports/notice.html", context)
+        kind = b"text/html; charset=utf-8"
+        text: str = render_to_string("runs/ports/notice.html", context)
     else:
         kind, text = b"text/plain; charset=utf-8", f"{refused}\n"
     protocol = "websocket.http" if visit.is_socket else "http"

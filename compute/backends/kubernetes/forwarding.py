@@ -11,6 +11,7 @@ import ssl
 import threading
 from contextlib import suppress
 from functools import cache, lru_cache
+from typing import Any
 
 from websockets import Subprotocol
 from websockets.asyncio.client import ClientConnection, connect
@@ -50,7 +51,7 @@ os.register_at_fork(after_in_child=_loop.cache_clear)
 
 
 async def _open(api: Api, path: str) -> socket.socket:
-    configuration = api.configuration
+    configuration: Any = api.configuration
     try:
         tunnel = await connect(
             "ws" + configuration.host.removeprefix("http").rstrip("/") + path,
@@ -85,7 +86,7 @@ async def _open(api: Api, path: str) -> socket.socket:
 
 
 @lru_cache(maxsize=32)
-def _tls(api: Api) -> dict[str, ssl.SSLContext | str]:
+def _tls(api: Api) -> dict[str, Any]:
     configuration = api.configuration
     if not configuration.host.startswith("https:"):
         return {}

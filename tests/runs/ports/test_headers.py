@@ -16,8 +16,8 @@ def encoded(**headers):
     return [(name.replace("_", "-").encode(), value.encode()) for name, value in headers.items()]
 
 
-def visit(method="GET", **headers):
-    scope = {"type": "http", "method": method, "raw_path": b"/", "query_string": b""}
+def visit(method="GET", path="/", **headers):
+    scope = {"type": "http", "method": method, "raw_path": path.encode(), "query_string": b""}
     return Visit({**scope, "headers": encoded(host=HOST, **headers)})
 
 
@@ -37,6 +37,20 @@ def visit(method="GET", **headers):
 )
 def test_another_origin_may_only_link_here(request_, is_refused):
     assert visit(**request_).is_from_another_origin == is_refused
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_use"),
+    [
+        ({"path": "/api/kernels"}, False),
+        ({"path": "/lab", "sec_fetch_user": "?1"}, True),
+        ({"method": "PUT", "path": "/api/contents/a.ipynb"}, True),
+        ({"method": "PUT", "path": "/lab/api/workspaces/default"}, False),
+        ({"method": "PUT", "path": "/base/lab/api/workspaces/auto-x"}, False),
+    ],
+)
+def test_what_a_forgotten_tab_asks_is_not_use(request_, is_use):
+    assert visit(**request_).is_use == is_use
 
 
 def test_the_job_sees_localhost_and_none_of_our_credentials():
@@ -73,3 +87,9 @@ def test_an_answer_reaches_no_further_than_its_own_origin():
         content_security_policy="frame-ancestors 'self'",
         origin_agent_cluster="?1",
     )
+
+
+def test_our_headers_cannot_be_forged_in_a_spelling_that_wsgi_takes_for_the_same():
+    asked = visit()
+    asked.headers += [("x_forwarded_host", "elsewhere"), ("x_runyard-token", "x"), ("my_own", "1")]
+    assert [name for name, _ in to_job(asked, PORT, "secret", authorizes=False) if "_" in name] == ["my_own"]

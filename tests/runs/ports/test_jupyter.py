@@ -3,7 +3,7 @@
 import re
 import secrets
 import shutil
-from contextlib import ExitStack
+from contextlib import nullcontext
 from urllib.parse import urlsplit
 
 import httpx
@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browser import FLAGS, PATIENCE
 from tests.support.server import eventually
-from tests.support.stacks import STACKS, on_path
+from tests.support.stacks import on_path, stacks_shown_to
 
 pytestmark = [pytest.mark.stack, pytest.mark.timeout(600)]
 
@@ -34,11 +34,7 @@ NEIGHBOUR = (
 )
 def lab_server(request):
     server = request.getfixturevalue(request.param)
-    with ExitStack() as cleanup:
-        # A stack borrows some packages from the pytorch image's folder.
-        for path in (STACKS, STACKS.parent / "cluster/tools/pytorch") if request.param == "server" else ():
-            folder = server.post("/host-folders", path=str(path))
-            cleanup.callback(server.call, "DELETE", f"/host-folders/{folder['id']}")
+    with stacks_shown_to(server) if request.param == "server" else nullcontext():
         yield server
 
 

@@ -96,6 +96,7 @@ def test_two_runs_serve_the_same_port_each_to_its_own_visitors(fixture, request,
     )
     assert one.http.post("/", content=iter(pieces), headers={"Origin": two.origin}).status_code == 403
     assert_streams_both_ways(one)
+    assert_keeps_requests_apart(one)
     waiting = visit(server, first, 6006).http.get("/", headers=PAGE)
     assert (waiting.status_code, "$RUNYARD_PORT_6006" in waiting.text) == (503, True)
 
@@ -121,6 +122,26 @@ def test_two_runs_serve_the_same_port_each_to_its_own_visitors(fixture, request,
     eventually(lambda: one.http.get("/").status_code == 410)
     assert "The run has ended" in one.http.get("/", headers=PAGE).text
     assert "has ended" in cli.refusal("open", first, "8888")
+
+
+def test_a_run_that_nobody_uses_is_stopped(server):
+    run = server.launch("sleep 600", ports=[8888], idle_limit="2s")
+    server.wait(run, "stopped")
+    assert "nobody used it for 2s" in server.events(run)[-1]["message"]
+
+
+def assert_keeps_requests_apart(visitor):
+    """The app does not read a GET's body, so it takes that for the start of another request."""
+    assert visitor.http.request("GET", "/", content=b"GET /smuggled HTTP/1.1\r\nRest: ").is_success
+    assert visitor.seen("/next")["path"] == "/next"
+    head = f"POST / HTTP/1.1\r\nHost: {visitor.link.netloc}\r\nCookie: {visitor.cookie}\r\n"
+    for unclear in (
+        "Content-Length: 5\r\nTransfer-Encoding: chunked",
+        "Content-Length: 5\r\nContent-Length: 0",
+    ):
+        with socket.create_connection((visitor.server.hostname, visitor.server.port), 120) as link:
+            link.sendall(f"{head}{unclear}\r\n\r\n0\r\n\r\n".encode())
+            assert link.recv(4096).startswith(b"HTTP/1.1 400")
 
 
 def assert_streams_both_ways(visitor):
