@@ -26,7 +26,7 @@ def add_version(
     require_role(actor, project, Role.MEMBER)
     check_naming(name, description)
     with new_tree(project.organization_id, files) as tree:
-        return _version_of(tree, project, name, actor, origin, description)
+        return version_of(tree, project, name, actor, origin, description)
 
 
 def find_version(project: Project, reference: str) -> DatasetVersion:
@@ -60,13 +60,14 @@ def finish_draft(draft: DatasetDraft, *, actor: User) -> DatasetVersion:
     require_role(actor, draft.project, Role.MEMBER)
     tree = seal(draft.tree)
     made = DatasetVersion.objects.filter(tree=tree).first()
-    return made or _version_of(tree, draft.project, draft.name, actor, Origin(), draft.description)
+    return made or version_of(tree, draft.project, draft.name, actor, Origin(), draft.description)
 
 
 @transaction.atomic
-def _version_of(
+def version_of(
     tree: Tree, project: Project, name: str, actor: User, origin: Origin, description: str
 ) -> DatasetVersion:
+    """Of a sealed tree. The caller has checked the role and the name."""
     if not tree.file_count:
         raise Refused.because("A dataset needs at least one file.", field="files")
     dataset = numbered(Dataset, project, name, description)

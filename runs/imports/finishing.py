@@ -14,7 +14,7 @@ from runs.imports.importer import receipt
 from runs.lifecycle.states import record
 from runs.models import Attempt, Event, Run
 from runs.models.imports import IMPORT_FAILED
-from storage.datasets import _version_of
+from storage.datasets import version_of
 from storage.downloads import text_of
 from storage.errors import StoreUnavailable
 from storage.models.datasets import DatasetVersion, Origin, OriginKind
@@ -75,7 +75,7 @@ def _make_version(run: Run, attempt: Attempt, told: _Receipt) -> DatasetVersion:
         raise Refused.because(f"{lack} stored whole. The run's warnings, under Events, say which and why.")
     details = {key: values[key] for key in ("ref", "folder", "connection") if key in values} | told.details
     origin = Origin(values["kind"], values.get("source", ""), run_id=run.pk, details=details)
-    version = _version_of(tree, run.project, name, run.created_by, origin, "")
+    version = version_of(tree, run.project, name, run.created_by, origin, "")
     if left_out := details.get("left_out"):
         record(run, Event.Kind.WARNING, f"A dataset holds only files, so this was left out: {left_out}.")
     fetched_files(run).delete()  # so that deleting the version frees its storage

@@ -4,6 +4,7 @@ The least role that is allowed must then succeed with the very same request, whi
 were refused for who they are and not for a slip in the request.
 """
 
+import copy
 import json
 from functools import cache
 from types import SimpleNamespace
@@ -23,6 +24,7 @@ from compute.models import Cluster, CustomEnvironment, HostFolder
 from jobstore.builtin import list_builtin_template
 from jobstore.models import Job, Template
 from runs.agent_api.tokens import token_for
+from runs.models import Run
 from runs.models.outbound import AllowedRange
 from runs.outputs import record_outputs
 from storage.manifest import FileEntry
@@ -50,8 +52,10 @@ from tests.server.routes import (
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 LADDER = (VIEWER, MEMBER, ADMIN, INSTANCE_ADMIN)
+AREAS = (routes_sources, routes_ports, routes_keeping, routes_library, routes_mounts, routes_workspaces)
+CASES_A_WORLD = 20  # making one takes longer than walking a route
 CASES = [
-    pytest.param(name, method, *(rule if isinstance(rule, tuple) else (rule, {})), id=f"{method} {name}")
+    (name, method, *(rule if isinstance(rule, tuple) else (rule, {})))
     for name, methods in ROUTES.items()
     for method, rule in methods.items()
     if rule != PUBLIC
@@ -76,6 +80,8 @@ class World:
     def __init__(self, request):
         self.fixture = fixture = request.getfixturevalue
         project, admin, client = fixture("project"), fixture("admin"), fixture("api")(fixture("member"))
+        for user in (*LADDER, "outsider"):
+            fixture(user)  # before any rollback, since a fixture is made once
         list_builtin_template("digits")
         Template.objects.filter(slug="digits").update(audience=project.organization, title="classified")
         client.put("/api/v1/secrets/classified", {"value": "classified"})
@@ -115,6 +121,12 @@ class World:
             "review_id": "unknown",
             "job_id": self.run.version.job_id,
         }
+
+    def copy(self):
+        """For one route, whose changes to the database are then rolled back."""
+        twin = copy.copy(self)
+        twin.arguments, twin.run = dict(self.arguments), Run.objects.get(pk=self.run.pk)
+        return twin
 
     def _add_kubernetes(self, project):
         """Who may call a route does not depend on what a cluster answers, so none is asked."""
@@ -245,15 +257,22 @@ def test_no_route_takes_a_method_that_is_not_covered(world):
     assert answered == []
 
 
-@pytest.mark.parametrize(("name", "method", "level", "body"), CASES)
-def test_route_serves_only_those_whom_it_should(world, name, method, level, body):
+@pytest.mark.parametrize("first", range(0, len(CASES), CASES_A_WORLD), ids=lambda first: CASES[first][0])
+def test_routes_serve_only_those_whom_they_should(world, first):
+    for name, method, level, body in CASES[first : first + CASES_A_WORLD]:
+        with transaction.atomic():
+            try:
+                check_route(world.copy(), name, method, level, body)
+            except Exception as failure:
+                failure.add_note(f"The route is {method} {name}.")
+                raise
+            transaction.set_rollback(True)
+
+
+def check_route(world, name, method, level, body):
     world.stage(name, method)
-    routes_sources.stage(world, name)
-    routes_ports.stage(world, name)
-    routes_keeping.stage(world, name)
-    routes_library.stage(world, name)
-    routes_mounts.stage(world, name)
-    routes_workspaces.stage(world, name)
+    for area in AREAS:
+        area.stage(world, name)
     address = world.address(name)
     outsiders = world.clients("outsider", name)
     assert_refused(world.clients(None, name), method, address, body, (302, 401))
