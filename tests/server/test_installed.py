@@ -52,7 +52,7 @@ def test_installed_server_runs_a_job_and_styles_its_pages(source, repository, pr
     run(programs / "pip", "install", "--no-compile", "-c", CHECKOUT / "requirements.txt", requirement)
     shutil.rmtree(repository)
 
-    server = new_server(program=programs / "runyard-server")
+    server = new_server(program=programs / "runyard-server", migrated=False)
     job = server.launch("python -c 'import runyard; runyard.log({\"loss\": 0.5})'")
     server.wait(job, "succeeded")
     assert server.series(job, "loss")["value"] == [0.5]

@@ -126,6 +126,7 @@ def test_term_ends_a_process_cleanly(stack, name):
 
 
 @pytest.mark.stack
+@pytest.mark.full
 @pytest.mark.parametrize("kind", [Postgres, Redis])
 def test_up_with_one_service_alone_loses_no_line_when_it_crashes(kind, request):
     with ExitStack() as cleanup:

@@ -44,7 +44,7 @@ def assert_counted_once(server, run):
 
 
 def test_first_start_sets_everything_up_and_a_second_changes_nothing(new_server):
-    server = new_server()
+    server = new_server(migrated=False)
     admin_file = server.home / "admin.json"
     assert admin_file.stat().st_mode & 0o777 == 0o600
     assert [group["name"] for group in server.get("/groups")["results"]] == ["local"]

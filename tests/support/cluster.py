@@ -64,7 +64,7 @@ def cluster():
 def _shared_cluster_server(cluster, tmp_path_factory, environment_cache):
     home, env = tmp_path_factory.mktemp("cluster-server") / "home", {"RUNYARD_POD_PATIENCE_SECONDS": "8"}
     env["RUNYARD_PORTS_URL"] = "http://*.ports.test"  # tests lead these names to the server themselves
-    with Server(home, cache=environment_cache, env=env).start("--host", HOST) as server:
+    with Server(home, cache=environment_cache, env=env, migrated=True).start("--host", HOST) as server:
         cluster.register(server)
         yield server
 

@@ -20,7 +20,8 @@ def environment_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _shared_server(tmp_path_factory, environment_cache):
-    with Server(tmp_path_factory.mktemp("server") / "home", cache=environment_cache).start() as server:
+    home = tmp_path_factory.mktemp("server") / "home"
+    with Server(home, cache=environment_cache, migrated=True).start() as server:
         yield server
 
 
@@ -36,8 +37,9 @@ def new_server(tmp_path, environment_cache):
     """`new_server(env=…)` starts one of the test's own, to kill or to reconfigure."""
     with ExitStack() as servers:
 
-        def start(home=tmp_path / "home", **options):
-            return servers.enter_context(Server(home, cache=environment_cache, **options).start())
+        def start(home=tmp_path / "home", migrated=True, **options):
+            server = Server(home, cache=environment_cache, migrated=migrated, **options)
+            return servers.enter_context(server.start())
 
         yield start
 

@@ -123,16 +123,23 @@ class Api:
 class Server(Api):
     """Its API calls are the first instance admin's."""
 
-    def __init__(self, home, *, cache, env=None, program=BIN / "runyard-server"):
+    def __init__(self, home, *, cache, env=None, program=BIN / "runyard-server", migrated=False):
+        """With `migrated`, its database is a copy of an empty one, which spares the first start its work."""
         self.home, self.program, self.process = Path(home), program, None
         self.env = {**inherited_variables(), "RUNYARD_CACHE_DIR": str(cache), **(env or {})}
-        if (
-            postgres := os.environ.get("RUNYARD_TEST_DATABASE_URL")
-        ) and "RUNYARD_DATABASE_URL" not in self.env:
-            from tests.support.services import new_database
-
-            self.env["RUNYARD_DATABASE_URL"] = new_database(postgres)
+        if "RUNYARD_DATABASE_URL" not in self.env:
+            self._make_database(Path(cache), migrated)
         self.output = self.home.with_name(f"{self.home.name}.log")
+
+    def _make_database(self, cache, migrated):
+        from tests.support.migrated import migrated_database, migrated_home
+        from tests.support.services import new_database
+
+        if postgres := os.environ.get("RUNYARD_TEST_DATABASE_URL"):
+            url = migrated_database(postgres, cache) if migrated else new_database(postgres)
+            self.env["RUNYARD_DATABASE_URL"] = url
+        elif migrated and not self.home.exists():
+            migrated_home(self.home, cache)
 
     def start(self, *arguments, port=0):
         with self.output.open("w") as output:

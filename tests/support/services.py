@@ -28,10 +28,10 @@ def reserve_port(host):
     return holder
 
 
-def new_database(server_url):
+def new_database(server_url, template="template1"):
     name = f"runyard_{secrets.token_hex(6)}"
     with psycopg.connect(server_url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     return urlsplit(server_url)._replace(path=f"/{name}").geturl()
 
 

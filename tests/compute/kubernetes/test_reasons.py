@@ -201,7 +201,9 @@ def test_outage_of_the_api_deletes_and_restarts_nothing(cluster, tmp_path, envir
     env = {"RUNYARD_POD_PATIENCE_SECONDS": "2"}
     with (
         Relay(cluster.kubeconfig) as relay,
-        Server(tmp_path / "home", cache=environment_cache, env=env).start("--host", HOST) as server,
+        Server(tmp_path / "home", cache=environment_cache, env=env, migrated=True).start(
+            "--host", HOST
+        ) as server,
     ):
         cluster.register(server, relay.kubeconfig)
         steady = server.launch("while sleep 0.1; do echo alive; done", max_restarts=3)

@@ -19,7 +19,7 @@ JOB = {
 @pytest.fixture(
     params=[
         pytest.param("server", marks=pytest.mark.services),
-        pytest.param("cluster_server", marks=pytest.mark.stack),
+        pytest.param("cluster_server", marks=[pytest.mark.stack, pytest.mark.full]),
     ],
     ids=["local", "kubernetes"],
 )
