@@ -25,6 +25,8 @@ PIECE_BYTES = 128 * 2**10  # the least that a download must move in STALL_SECOND
 TRANSFER_ROUTES = {
     "agent-code",
     "agent-file",
+    "agent-mount-bundle",
+    "agent-mount-file",
     "agent-upload",
     "api-dataset-archive",
     "api-dataset-bundle",
@@ -35,6 +37,7 @@ TRANSFER_ROUTES = {
     "api-model-code",
     "api-model-file",
     "api-review-file",
+    "api-run-checkpoint-archive",
     "api-run-code-file",
     "api-run-log-file",
     "api-run-metric-file",
@@ -42,11 +45,11 @@ TRANSFER_ROUTES = {
     "api-run-output-archive",
     "api-template-file",
     "api-upload",
+    "api-upload-bundle",
+    "api-upload-pieces",
     "api-workspace-call",
     "api-workspace-content",
     "api-workspace-files",
-    "api-upload-bundle",
-    "api-upload-pieces",
     "mlflow-artifact",
 }
 

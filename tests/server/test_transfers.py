@@ -99,9 +99,11 @@ def test_every_view_that_streams_is_a_transfer():
             if isinstance(each, URLResolver):
                 yield from streaming(each.url_patterns)
                 continue
-            handler = getattr(getattr(each.callback, "view_class", None), "get", each.callback)
-            if handler.__annotations__.get("return") is StreamingHttpResponse:
+            view = getattr(each.callback, "view_class", None)
+            handlers = [getattr(view, method, each.callback) for method in ("get", "post")]
+            if any(handler.__annotations__.get("return") is StreamingHttpResponse for handler in handlers):
                 yield each.name
 
-    uploads = "api-upload", "agent-upload", "mlflow-artifact"
-    assert {*streaming(get_resolver().url_patterns), *uploads} == TRANSFER_ROUTES
+    uploads = "api-upload", "api-upload-bundle", "api-upload-pieces", "agent-upload", "mlflow-artifact"
+    await_keepers = "api-workspace-call", "api-workspace-files"
+    assert {*streaming(get_resolver().url_patterns), *uploads, *await_keepers} == TRANSFER_ROUTES

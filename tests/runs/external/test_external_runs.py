@@ -135,7 +135,8 @@ def test_no_page_or_route_of_a_run_fails_on_it(run, report, member, browser_of):
     }
     assert statuses["run-configuration"] == 200
     refused = {name: status for name, status in statuses.items() if status >= 400}
-    assert refused == {"api-run-code": 409, "api-run-diff": 409}
+    absent = {"api-run-checkpoint-archive": 404, "api-run-fetched-code": 404}
+    assert refused == {"api-run-code": 409, "api-run-diff": 409, **absent}
 
 
 def test_configuration_shows_logged_parameters_as_text(run, admitted_run, member, browser_of):
