@@ -244,6 +244,7 @@ def test_every_route_is_covered():
     assert sorted(names, key=str) == sorted(ROUTES)
 
 
+@pytest.mark.services
 def test_no_route_takes_a_method_that_is_not_covered(world):
     answered = []
     for name, methods in ROUTES.items():
@@ -257,6 +258,7 @@ def test_no_route_takes_a_method_that_is_not_covered(world):
     assert answered == []
 
 
+@pytest.mark.services
 @pytest.mark.parametrize("first", range(0, len(CASES), CASES_A_WORLD), ids=lambda first: CASES[first][0])
 def test_routes_serve_only_those_whom_they_should(world, first):
     for name, method, level, body in CASES[first : first + CASES_A_WORLD]:

@@ -43,6 +43,7 @@ def assert_counted_once(server, run):
     assert server.series(run, "double")["step"] == list(steps)
 
 
+@pytest.mark.slow
 def test_first_start_sets_everything_up_and_a_second_changes_nothing(new_server):
     server = new_server(migrated=False)
     admin_file = server.home / "admin.json"
