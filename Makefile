@@ -21,7 +21,9 @@ test-services: .venv/.dev
 
 test-full: test test-services
 	MORE_STACKS=deepspeed tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m full $(ARGS)
+		$(PYTEST) -m "full and stack" $(ARGS)
+	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
+		$(PYTEST) -m "full and not stack" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -221,6 +221,7 @@ def test_parallel_coordinates_place_numbers_and_text_and_pick_runs(page, server,
     assert page.locator("main img").count() == 0
 
 
+@pytest.mark.full
 def test_a_hundred_runs_are_compared_and_one_more_is_refused(page, page_errors, server):
     runs = [
         tracked(server, "crowd", {"seed": n + 1, "rate": 0.9**n}, [9, 5, abs(n - 70) / 100])

@@ -147,6 +147,7 @@ def test_the_commands_make_an_installation_that_keeps_its_data_across_an_upgrade
     assert len(api.upload({"after.txt": "the upgrade"})) == 1
 
 
+@pytest.mark.full
 def test_every_service_wants_credentials_and_fails_its_check_once_stopped(containers):
     addresses = containers.addresses
 

@@ -42,7 +42,7 @@ def programs(tmp_path_factory):
     return venv / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.full)])
 def test_installed_server_runs_a_job_and_styles_its_pages(source, repository, programs, tmp_path, new_server):
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":

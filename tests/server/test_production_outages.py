@@ -76,6 +76,7 @@ def test_redis_that_hangs_holds_up_no_probe_and_no_sign_in(stack):
 
 
 @pytest.mark.stack
+@pytest.mark.full
 def test_database_outage_is_a_503_and_takes_web_out_of_service_without_ending_it(stack):
     link, failed = stack.sign_in_link(), sweeps(stack, "worker-0", "failed")
     stack.postgres.stop()
@@ -96,6 +97,7 @@ def test_database_outage_is_a_503_and_takes_web_out_of_service_without_ending_it
 
 
 @pytest.mark.stack
+@pytest.mark.full
 def test_processes_wait_for_a_database_that_is_not_migrated(stack, monkeypatch):
     names = ("web-0", "worker-0")
     with monkeypatch.context() as patch:

@@ -10,7 +10,7 @@ from tests.support.server import BIN, eventually, processes_of
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
 
-pytestmark = [pytest.mark.services, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.services, pytest.mark.full, pytest.mark.timeout(1500)]
 
 
 def test_fashion_mnist_resumes_after_a_crash_and_reaches_88_percent(new_server, tmp_path):

@@ -196,7 +196,9 @@ def test_node_lost(server, cluster, spare_node, fate):
     assert_fails(server, cluster, run, "node_lost", f"its node {spare_node} has {fate}")
 
 
-@pytest.mark.parametrize("silently", [False, True], ids=["refused", "silent"])
+@pytest.mark.parametrize(
+    "silently", [False, pytest.param(True, marks=pytest.mark.full)], ids=["refused", "silent"]
+)
 def test_outage_of_the_api_deletes_and_restarts_nothing(cluster, tmp_path, environment_cache, silently):
     env = {"RUNYARD_POD_PATIENCE_SECONDS": "2"}
     with (

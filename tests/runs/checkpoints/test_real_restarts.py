@@ -7,7 +7,7 @@ DCP = (Path(__file__).parents[2] / "support/dcp_resume.py").read_text()
 
 @pytest.fixture(
     params=[
-        pytest.param("server", marks=pytest.mark.services),
+        pytest.param("server", marks=[pytest.mark.services, pytest.mark.full]),
         pytest.param("cluster_server", marks=[pytest.mark.stack, pytest.mark.full]),
     ],
     ids=["local", "kubernetes"],
