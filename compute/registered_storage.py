@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 
@@ -10,8 +11,6 @@ from accounts.access import find, require_instance_admin
 from accounts.errors import Refused
 from accounts.models import Project, User
 from compute.backends.base import Handle
-from compute.backends.kubernetes.api import Object
-from compute.backends.kubernetes.manifests import namespace_object, namespace_of
 from compute.backends.volumes import Claim, HostPath, Nfs, Source
 from compute.lookups import all_tenants
 from compute.models import Cluster, RegisteredStorage, StorageGrant
@@ -71,6 +70,9 @@ def setup_of(storage: RegisteredStorage) -> Setup | None:
         return None
     if storage.kind == Kind.NFS:
         return Setup(f"Each node needs an NFS client, and must be allowed to mount {storage.source}.")
+    # Late, so that a server with no cluster never loads the Kubernetes client.
+    from compute.backends.kubernetes.manifests import namespace_object, namespace_of
+
     objects = [namespace_object(handle) for handle in handles]
     if storage.kind == Kind.CLAIM:
         instructions = (
@@ -90,7 +92,9 @@ def _host_claim(storage: RegisteredStorage) -> str:
     return f"storage-{storage.pk}"
 
 
-def _host_volume(storage: RegisteredStorage, handle: Handle) -> list[Object]:
+def _host_volume(storage: RegisteredStorage, handle: Handle) -> list[dict[str, Any]]:
+    from compute.backends.kubernetes.manifests import namespace_of
+
     claim, namespace = _host_claim(storage), namespace_of(handle)
     name = f"runyard-{claim}-{handle.organization_id}"
     volume = {

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 from django.core.management import call_command
 
@@ -15,3 +17,12 @@ def test_migrations_are_up_to_date(db):
 
 def test_job_schema_is_public(client):
     assert "command" in client.get("/api/v1/job-schema").json()["properties"]
+
+
+def test_server_with_no_cluster_or_bucket_loads_neither_client(tmp_path):
+    script = (
+        "import sys, runyard_server.asgi, runyard_server.urls, runs.tasks\n"
+        "print(sorted({'kubernetes', 'botocore', 'numpy'} & set(sys.modules)))"
+    )
+    env = {"RUNYARD_HOME": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "['numpy']\n"
