@@ -5,21 +5,26 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 # Tests start hundreds of processes, and each would compile the project afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-services test-full lint bench pins
+.PHONY: run test test-services test-templates test-full lint bench pins
 
 run: .venv/.runtime
 	$(BIN)/runyard-server up --prepare scikit-learn $(ARGS)
 
 test: .venv/.dev
-	$(PYTEST) -m "not services and not stack and not slow and not full" $(ARGS)
+	$(PYTEST) -m "not services and not stack and not slow and not full and not template" $(ARGS)
 
 test-services: .venv/.dev
 	$(PYTEST) -m "slow and not services and not stack and not full" $(ARGS)
 	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m "stack and not full" $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m "(services or database) and not stack and not full" $(ARGS)
+		$(PYTEST) -m "(services or database) and not stack and not full and not template" $(ARGS)
 
-test-full: test test-services
+# One at a time, since each takes both cores. TEMPLATES names some; by default all are trained.
+test-templates: .venv/.dev
+	$(BIN)/pytest -m template $(ARGS) \
+		$(or $(foreach slug,$(TEMPLATES),tests/training_templates/test_$(subst -,_,$(slug)).py),tests/training_templates)
+
+test-full: test test-services test-templates
 	MORE_STACKS=deepspeed tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres \
 		$(PYTEST) -m "full and stack" $(ARGS)
 	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \

@@ -9,6 +9,7 @@ from jobstore.versions import save_version
 from storage.snapshots import store_files
 
 LISTING = "template.yaml"
+COMMON = "common"  # the folder of shared code, and the key by which a listing takes files from it
 PUBLISHER = "Runyard"
 
 
@@ -38,10 +39,12 @@ def list_builtin_template(slug: str) -> None:
         for path in folder.rglob("*")
         if path.is_file() and path.name != LISTING and "__pycache__" not in path.relative_to(folder).parts
     ]
-    files = store_files(project.organization_id, folder, paths)
-    version = save_version(project, read_job_file(text("job.yaml")).spec, files, author=None)
     listing = load_yaml(text(LISTING), LISTING)
     assert isinstance(listing, dict)
+    shared = [folder.with_name(COMMON) / name for name in listing.pop(COMMON, ())]
+    files = store_files(project.organization_id, folder, paths)
+    files += store_files(project.organization_id, folder.parent, shared)
+    version = save_version(project, read_job_file(text("job.yaml")).spec, files, author=None)
     template, _ = Template.objects.update_or_create(
         slug=slug,
         defaults={**listing, "version": version, "description": text("README.md"), "publisher": PUBLISHER},
