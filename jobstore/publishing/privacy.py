@@ -18,7 +18,7 @@ _JOB_FILE_ENDS = (".yaml", ".yml", ".json", ".sh", ".txt")
 
 
 def spec_for_others(spec: JobSpec, project: Project) -> JobSpec:
-    private = {"mounts": tuple(mount.as_slot() for mount in spec.mounts), "output_to": None, "after": ()}
+    private = {"mounts": tuple(mount.for_others() for mount in spec.mounts), "output_to": None, "after": ()}
     return with_environment_spelled_out(spec, project).model_copy(update=private)
 
 

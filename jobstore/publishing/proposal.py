@@ -28,9 +28,15 @@ class Proposal:
         ]
 
     def warnings(self) -> list[str]:
-        paths = [mount.path for mount in self.listing.version.spec.mounts]
+        mounts = self.listing.version.spec.mounts
+        paths = [mount.path for mount in mounts if mount.slot]
         found = [
             paths and f"Data is not published. Each launcher chooses what to mount at {', '.join(paths)}.",
+            *(
+                f"Your workspace at {mount.path} is not published. Each project gets its own, {mount.name}."
+                for mount in mounts
+                if mount.create
+            ),
             unscanned(self.listing.snapshot.files),
         ]
         return [warning for warning in found if warning]

@@ -63,4 +63,9 @@ def _read(text: str, earlier: Mount | None) -> dict[str, object] | None:
         return None
     # What the job only reads stays read-only, whatever takes its place.
     inherited = found["kind"] in READ_ONLY_KINDS or bool(earlier and earlier.read_only)
-    return {found["kind"]: found["name"], "read_only": found["mode"] == "ro" if found["mode"] else inherited}
+    read_only = found["mode"] == "ro" if found["mode"] else inherited
+    chosen: dict[str, object] = {found["kind"]: found["name"], "read_only": read_only}
+    # Only the job's own name is made, so that a mistyped one is refused.
+    if earlier and earlier.create and choice_of(earlier) == f"{found['kind']}:{found['name']}":
+        chosen["create"] = True
+    return chosen

@@ -21,6 +21,7 @@ NOUNS = {
     "s3": "S3 prefix",
     "slot": "slot",
 }
+_ONLY_WITH = {"connection": "s3", "wants": "slot", "help": "slot", "create": "workspace"}
 
 
 def _mount_path(value: object) -> str:
@@ -44,6 +45,9 @@ class Mount(Section):
     dataset: Name | None = Field(default=None, description="A dataset: NAME, or NAME@VERSION.")
     model: Name | None = Field(default=None, description="A model: NAME, or NAME@VERSION.")
     workspace: Name | None = Field(default=None, description="The workspace's name.")
+    create: Annotated[bool, BeforeValidator(as_bool)] = Field(
+        default=False, description="With workspace: the launch makes it if the project has none of that name."
+    )
     storage: Name | None = Field(default=None, description="The name of storage that an admin registered.")
     s3: S3Address | None = Field(default=None, description="A prefix, as s3://BUCKET/PREFIX.")
     connection: Name | None = Field(default=None, description="With s3: the project's connection to use.")
@@ -72,10 +76,13 @@ class Mount(Section):
     def is_always_read_only(self) -> bool:
         return (self.wants if self.slot else self.kind) in READ_ONLY_KINDS
 
-    def as_slot(self) -> "Mount":
-        """With nothing left of its source's name."""
+    def for_others(self) -> "Mount":
+        """With nothing left of its source's name. What a launch can make needs no slot, but a new name."""
         if self.slot:
             return self
+        if self.create:
+            name = self.path.replace("/", "-")[1:101].strip() or self.kind
+            return self.model_copy(update={"workspace": name})
         label = PurePosixPath(self.path).name.strip()[:100] or self.kind
         return Mount.model_construct(slot=label, wants=self.kind, path=self.path, read_only=self.read_only)
 
@@ -94,7 +101,7 @@ class Mount(Section):
             yield Fault("The mount has no path.", "Add one, such as path: /data.", ("path",))
         if "s3" in given and "connection" not in given:
             yield Fault("An S3 prefix needs a connection.", "Add connection: NAME.", ("connection",))
-        for key, kind in (("connection", "s3"), ("wants", "slot"), ("help", "slot")):
+        for key, kind in _ONLY_WITH.items():
             if key in given and kind not in given:
                 yield Fault(f"Only a mount with {kind} takes {key}.", "Remove it.", (key,))
 

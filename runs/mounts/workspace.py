@@ -9,16 +9,20 @@ from compute.models import ResourceGroup
 from jobstore.spec import Mount
 from runs.models import RunMount, Workspace
 from runs.workspaces.access import QUIET, look_again
-from runs.workspaces.creating import as_argument
+from runs.workspaces.creating import as_argument, check_name, workspace_for
 from runs.workspaces.use import refuse_if_used_elsewhere
 from runs.workspaces.volumes import source_of
 from runs.workspaces.waiting import is_ready_on, send_for
 
 
 def find(project: Project, mount: Mount, record: RunMount) -> None:
-    if (workspace := project.workspaces.filter(name=record.name).first()) is None:
+    """One that the launch will make has no `source_id` yet."""
+    if workspace := project.workspaces.filter(name=record.name).first():
+        record.source_id = workspace.pk
+    elif mount.create:
+        check_name(record.name)
+    else:
         raise _missing(record.name)
-    record.source_id = workspace.pk
 
 
 def check(project: Project, record: RunMount, group: ResourceGroup) -> None:
@@ -28,7 +32,10 @@ def check(project: Project, record: RunMount, group: ResourceGroup) -> None:
 def launched(record: RunMount) -> None:
     """Under the project's lock, which a deletion and any other launch take too."""
     if not Workspace.objects.filter(pk=record.source_id).exists():
-        raise _missing(record.name)
+        if not any(mount.create and mount.path == record.path for mount in record.run.spec.mounts):
+            raise _missing(record.name)
+        record.source_id = workspace_for(record.run, record.name).pk
+        record.save(update_fields=["source_id"])
     check(record.run.project, record, record.run.launched_group)
     look_again(record.source_id, QUIET, changed_at=timezone.now())
 

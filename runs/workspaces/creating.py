@@ -1,6 +1,7 @@
 """Making a workspace, and the volumes in which it lives."""
 
 import shlex
+from contextlib import suppress
 
 from django.db import IntegrityError, transaction
 
@@ -10,6 +11,7 @@ from accounts.models import Project, Role, User
 from compute.models import Cluster, ResourceGroup
 from jobstore.spec.faults import Invalid
 from jobstore.spec.units import parse_bytes
+from runs.models import Run
 from runs.models.workspaces import MAX_NAME_LENGTH, Workspace, WorkspaceVolume
 
 GIB = 2**30
@@ -22,7 +24,7 @@ def create_workspace(
 ) -> Workspace:
     """With no group named, it gets its home from the first run that mounts it."""
     require_role(actor, project, Role.MEMBER)
-    _check_name(name)
+    check_name(name)
     if size is not None and not MIN_SIZE <= size <= MAX_SIZE:
         raise Refused.because("A workspace's size is from 1Mi to 1024Ti.", field="size")
     first_group = _first_group(project, group)
@@ -35,6 +37,15 @@ def create_workspace(
         message = f"The project has a workspace named {name} already."
         raise Conflict.because(message, field="name", cure="Choose another name.") from None
     return workspace
+
+
+def workspace_for(run: Run, name: str) -> Workspace:
+    """The project's of that name, which is made in the run's group if there is none."""
+    assert run.created_by is not None  # it is being launched
+    # Whoever loses a race to make it gets the winner's.
+    with suppress(Conflict):
+        return create_workspace(run.project, name, actor=run.created_by, group=run.launched_group.name)
+    return run.project.workspaces.get(name=name)
 
 
 def new_volume(workspace: Workspace, group: ResourceGroup) -> WorkspaceVolume:
@@ -65,7 +76,7 @@ def as_argument(name: str) -> str:
     return ("-- " if name.startswith("-") else "") + shlex.quote(name)
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     """Wide, since an imported job names its volumes as its own platform did."""
     if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()):
         cure = f"Use 1 to {MAX_NAME_LENGTH} printable characters, with no space at either end."

@@ -32,6 +32,12 @@ def coming_moves(records: Sequence[RunMount], group: ResourceGroup) -> tuple[str
     )
 
 
+def coming_workspaces(records: Sequence[RunMount]) -> tuple[str, ...]:
+    """For a preview: those that the launch would make."""
+    names = dict.fromkeys(record.name for record in records if record.kind == KIND and not record.source_id)
+    return tuple(f"The project has no workspace {name} yet, so the launch makes it." for name in names)
+
+
 def send_for(workspace_id: str, group: ResourceGroup) -> str:
     """Begins the move, if one is needed. Returns why a run must wait, or nothing once it is there."""
     workspace = Workspace.objects.select_related("home__cluster", "destination").get(pk=workspace_id)
