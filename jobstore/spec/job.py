@@ -8,22 +8,27 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from jobstore.spec.buckets import BucketFolder, ConnectionName, code_conflicts, code_in
-from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing
+from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing, suggestion
 from jobstore.spec.mounts import Mount, MountPath, consistent_mounts
+from jobstore.spec.multiples import unknown_factors
+from jobstore.spec.overlays import Overlay, Preset, Presets, Roles, Stages, overlaid
 from jobstore.spec.panels import Panel, Panels
-from jobstore.spec.parameters import Parameter, ParameterName, with_values
+from jobstore.spec.parameters import Parameter, ParameterName, checked_values, with_values
 from jobstore.spec.patterns import MetricPatterns
-from jobstore.spec.roles import MAX_REPLICAS, DeclaredRole, Replicas, Resources, Role, RoleName, Script
+from jobstore.spec.roles import MAX_REPLICAS, DeclaredRole, Replicas, Resources, Role, Script
 from jobstore.spec.runtime import (
+    Framework,
+    Image,
     MinSlice,
-    PipRequirement,
+    Packages,
     Price,
+    Restarts,
     StopGrace,
     TimeLimit,
     VariableName,
-    VariableValue,
+    Variables,
 )
-from jobstore.spec.scalars import as_bool, is_null, resolved
+from jobstore.spec.scalars import as_bool, is_null, resolved, shown
 from jobstore.spec.section import (
     AS_WRITTEN,
     WITHOUT_REPEATS,
@@ -31,7 +36,6 @@ from jobstore.spec.section import (
     line,
     list_of_at_most,
     mapping_of_at_most,
-    matching,
     one_of,
     paragraphs,
     whole_number,
@@ -44,12 +48,8 @@ DEFAULT_ENVIRONMENT = "python"
 NO_COMMAND = "<command>"
 MAX_SPEC_BYTES = 128 * 1024
 
-Framework = Literal["none", "pytorch", "tensorflow", "ray", "mpi"]
 Platform = Literal["fedml", "oicm", "ngc", "tione", "tfjob", "pytorchjob", "mpijob", "skypilot"]
 Priority = Literal["low", "normal", "high"]
-Image = Annotated[
-    str, matching(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)
-]
 Name = Annotated[str, line(100), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 Port = Annotated[int, Field(ge=1, le=65535), whole_number(1, 65535)]
 
@@ -69,23 +69,19 @@ class JobSpec(Section):
         default=None, description="A named environment, such as pytorch. The default is python."
     )
     image: Image | None = Field(default=None, description="A container image, instead of an environment.")
-    pip: Annotated[tuple[PipRequirement, ...], list_of_at_most(200), WITHOUT_REPEATS] = Field(
+    pip: Packages = Field(
         default=(), description="Packages to add to the environment, such as einops==0.8.0."
     )
     bootstrap: Script | None = Field(default=None, description="Shell commands to run before the command.")
     command: Script | None = Field(default=None, description="The shell command that each replica runs.")
-    framework: Annotated[Framework, one_of(*get_args(Framework))] = Field(
-        default="none", description="How the replicas find each other."
-    )
+    framework: Framework = Field(default="none", description="How the replicas find each other.")
     nodes: Replicas = Field(default=1, description='The number of replicas of a single role, "worker".')
-    roles: Annotated[dict[RoleName, DeclaredRole], mapping_of_at_most(16)] = Field(
-        default_factory=dict, description="Roles by name, instead of nodes."
-    )
+    roles: Roles = Field(default_factory=dict, description="Roles by name, instead of nodes.")
     resources: Resources = Field(default_factory=Resources, description="What each replica reserves.")
     parameters: Annotated[dict[ParameterName, Parameter], mapping_of_at_most(200)] = Field(
         default_factory=dict, description="Values chosen at launch, read by the code as runyard.params."
     )
-    env: Annotated[dict[VariableName, VariableValue], mapping_of_at_most(200)] = Field(
+    env: Variables = Field(
         default_factory=dict, description="Environment variables. Values are kept as written."
     )
     secrets: Annotated[tuple[VariableName, ...], list_of_at_most(100), WITHOUT_REPEATS] = Field(
@@ -100,9 +96,7 @@ class JobSpec(Section):
     after: Annotated[tuple[Annotated[str, line(100)], ...], words_or_list(32), WITHOUT_REPEATS] = Field(
         default=(), description="Runs of the project, by number or id, that must succeed before this starts."
     )
-    max_restarts: Annotated[int, Field(ge=0, le=10), whole_number(0, 10)] = Field(
-        default=0, description="How often a run that fails is started again."
-    )
+    max_restarts: Restarts = Field(default=0, description="How often a run that fails is started again.")
     stall_limit: TimeLimit | None = Field(
         default=None, description="No new step and no log line for this long, such as 20m, counts as a hang."
     )
@@ -148,6 +142,13 @@ class JobSpec(Section):
     output_to: BucketFolder | None = Field(
         default=None, description="A folder in S3 that also gets each replica's output and model."
     )
+    stages: Stages = Field(
+        default_factory=dict, description="A launch makes one run for each, to start after the one before."
+    )
+    presets: Presets = Field(
+        default_factory=dict,
+        description="Sizes of the job, smallest first. A launch takes the last that its group can ever run.",
+    )
     unfinished: Annotated[tuple[Annotated[str, line(500)], ...], list_of_at_most(500), WITHOUT_REPEATS] = (
         Field(
             default=(),
@@ -164,7 +165,27 @@ class JobSpec(Section):
         """The folder that a launch sends. Replicas fetch code in S3 themselves."""
         return None if self.code_connection else self.code
 
+    @property
+    def last_stage(self) -> "JobSpec":
+        """The job itself if it has no stages."""
+        return list(self.resolved_stages().values())[-1]
+
+    def resolved_stages(self) -> dict[str, "JobSpec"]:
+        """What each run of a launch gets. Without stages there is one, with no name."""
+        if not self.stages:
+            return {"": self}
+        whole = self.model_copy(update={"stages": {}, "presets": {}})
+        # `multiple_of` counts the processes of the last stage.
+        free = {name: each.model_copy(update={"multiple_of": ()}) for name, each in self.parameters.items()}
+        early, last = whole.model_copy(update={"parameters": free}), list(self.stages)[-1]
+        return {
+            name: overlaid(whole if name == last else early, stage) for name, stage in self.stages.items()
+        }
+
     def resolved_roles(self) -> dict[str, Role]:
+        """With stages, those of the last."""
+        if self.stages:
+            return self.last_stage.resolved_roles()
         declared = self.roles or {"worker": DeclaredRole(replicas=self.nodes)}
         return {
             name: Role(
@@ -187,6 +208,21 @@ class JobSpec(Section):
         with refusing():
             return _within_size(self.model_copy(update={"parameters": with_values(self.parameters, values)}))
 
+    def with_preset(self, name: str) -> "JobSpec":
+        """This spec at that size, with no presets left to choose from."""
+        if name not in self.presets:
+            cure = f"Choose from {', '.join(self.presets)}." if self.presets else "It has none."
+            with refusing():
+                raise Invalid([Fault(f"The job has no preset {shown(name)}.", cure, ("preset",))])
+        preset = self.presets[name]
+        valued = {
+            key: self.parameters[key].model_copy(update={"default": value})
+            for key, value in preset.parameters.items()
+        }
+        staged = {key: overlaid(self.stages[key], stage) for key, stage in preset.stages.items()}
+        merged = {"parameters": self.parameters | valued, "stages": self.stages | staged, "presets": {}}
+        return overlaid(self, preset).model_copy(update=merged)
+
     def with_settings(self, settings: Mapping[str, object]) -> "JobSpec":
         """This spec with top-level keys replaced. `resources` and `env` merge; None or "" clears a key."""
         data = self.to_data()
@@ -204,10 +240,7 @@ class JobSpec(Section):
 
     def to_data(self) -> dict[str, Any]:
         """JSON as a user would write it, without the defaults."""
-        data: dict[str, Any] = {key: _written(value) for key, value in self.changed().items()}
-        for key in data.keys() & {"stall_limit", "idle_limit", "time_limit", "stop_grace", "min_slice"}:
-            data[key] = format_duration(data[key])
-        return data
+        return _keys_written(self)
 
     def to_yaml(self) -> str:
         return dump_yaml(self.to_data())
@@ -217,24 +250,19 @@ class JobSpec(Section):
         given = super().given(data)
         if isinstance(data, Mapping) and "code" in data and is_null(data["code"]):
             given["code"] = None
-        if isinstance(roles := given.get("roles"), Mapping):
-            given["roles"] = {name: {} if is_null(role) else role for name, role in roles.items()}
         return given
 
     @classmethod
     def conflicts(cls, given: Mapping[str, object]) -> Iterator[Fault]:
         roles = given.get("roles")
-        if "environment" in given and "image" in given:
-            yield Fault("A job has an environment or an image, not both.", "Remove one.", ("image",))
-        if "nodes" in given and roles:
-            yield Fault("A job has nodes or roles, not both.", "Give each role its replicas.", ("nodes",))
+        yield from Overlay.conflicts(given)
         yield from code_conflicts(given)
         env, secrets = given.get("env"), given.get("secrets")
         if isinstance(env, Mapping) and isinstance(secrets, list | tuple):
             for name in env:
                 if name in map(resolved, secrets):
                     yield Fault("This variable is also listed in secrets.", "Keep one.", ("env", name))
-        if "command" in given:
+        if "command" in given or given.get("stages"):  # each stage is checked as a job of its own
             return
         if not roles:
             yield Fault("The job has no command.", "Add one, such as: command: python train.py", ("command",))
@@ -259,11 +287,45 @@ def checked_spec(data: object) -> JobSpec:
         spec = JobSpec.model_validate(data, context=AS_WRITTEN)
     if faults:
         raise Invalid(faults)
-    if (replicas := sum(role.replicas for role in spec.roles.values())) > MAX_REPLICAS:
-        raise Invalid(
-            [Fault(f"The roles have {replicas} replicas.", f"Keep at most {MAX_REPLICAS}.", ("roles",))]
-        )
+    presets = {}
+    for name, preset in spec.presets.items():
+        with collecting(faults, "presets", name):
+            presets[name] = _fitted(preset, spec)
+    spec = spec.model_copy(update={"presets": presets})
+    # A fault of the job itself is not repeated for each preset.
+    faults += [*unknown_factors(spec.parameters), *_faults_when_laid_over(spec)] or [
+        fault.under("presets", name)
+        for name in presets
+        for fault in _faults_when_laid_over(spec.with_preset(name))
+    ]
+    if faults:
+        raise Invalid(faults)
     return _within_size(spec)
+
+
+def _fitted(preset: Preset, spec: JobSpec) -> Preset:
+    """With its values in the types of the job's parameters."""
+    known = f"It has {', '.join(spec.stages)}." if spec.stages else "It has none."
+    faults = [
+        Fault(f"The job has no stage {shown(name)}.", suggestion(name, spec.stages, known), ("stages", name))
+        for name in preset.stages
+        if name not in spec.stages
+    ]
+    with collecting(faults):
+        values = checked_values(spec.parameters, preset.parameters)
+    if faults:
+        raise Invalid(faults)
+    return preset.model_copy(update={"parameters": values})
+
+
+def _faults_when_laid_over(spec: JobSpec) -> Iterator[Fault]:
+    for name, stage in spec.resolved_stages().items():
+        faults = list(JobSpec.conflicts(stage.changed()))
+        if (replicas := sum(role.replicas for role in stage.roles.values())) > MAX_REPLICAS:
+            faults += [
+                Fault(f"The roles have {replicas} replicas.", f"Keep at most {MAX_REPLICAS}.", ("roles",))
+            ]
+        yield from (fault.under("stages", name) if name else fault for fault in faults)
 
 
 def _within_size(spec: JobSpec) -> JobSpec:
@@ -279,9 +341,18 @@ def _blanks_as_none(fields: Mapping[str, object]) -> dict[str, object]:
     return {k: None if isinstance(v, str) and not v.strip() else v for k, v in fields.items()}
 
 
+def _keys_written(section: JobSpec | Overlay) -> dict[str, Any]:
+    data: dict[str, Any] = {key: _written(value) for key, value in section.changed().items()}
+    for key in data.keys() & {"stall_limit", "idle_limit", "time_limit", "stop_grace", "min_slice"}:
+        data[key] = format_duration(data[key])
+    return {"help": data["help"]} | data if "help" in data else data
+
+
 def _written(value: object) -> object:
+    if isinstance(value, Overlay):
+        return _keys_written(value)
     if isinstance(value, Resources | DeclaredRole | Parameter | Mount | BucketFolder | Panel):
         return value.to_data()
     if isinstance(value, dict):
         return {key: _written(item) for key, item in value.items()}
-    return [_written(item) for item in value] if isinstance(value, tuple) else value
+    return [_written(item) for item in value] if isinstance(value, tuple | list) else value

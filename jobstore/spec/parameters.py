@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from jobstore.spec.faults import Fault, Invalid, collecting, excerpt, invalid, refusing, suggestion
 from jobstore.spec.scalars import as_bool, as_float, as_int, as_text, resolved, shown, spells_a_value
@@ -94,6 +94,25 @@ def _name(value: object) -> str:
 ParameterName = Annotated[str, BeforeValidator(_name)]
 
 
+def _factors(value: object) -> tuple[int | str, ...]:
+    factors: list[int | str] = []
+    for written in as_list(value if isinstance(value, list | tuple) else [value], 8):
+        if isinstance(resolved(written), str):
+            factors.append(_name(written))
+        elif (number := as_int(written)) > 0:
+            factors.append(number)
+        else:
+            raise invalid(f"{number} is out of range.", "Choose a number from 1, or name a parameter.")
+    return tuple(factors)
+
+
+Factors = Annotated[
+    tuple[int | str, ...],
+    BeforeValidator(_factors),
+    WithJsonSchema({"type": ["array", "string", "integer"], "items": {"type": ["string", "integer"]}}),
+]
+
+
 class Parameter(Section):
     """A value that is chosen at launch."""
 
@@ -104,6 +123,9 @@ class Parameter(Section):
     min: int | float | None = Field(default=None, description="The smallest number allowed.")
     max: int | float | None = Field(default=None, description="The largest number allowed.")
     choices: tuple[Any, ...] = Field(default=(), description="The only values allowed.")
+    multiple_of: Factors = Field(
+        default=(), description="Numbers, other parameters or processes, whose product must divide it."
+    )
     help: Annotated[str, paragraphs(1000)] = Field(default="", description="Shown beside the form's field.")
 
     @property
@@ -139,11 +161,20 @@ class Parameter(Section):
             )
         return typed
 
+    def allows(self, value: object) -> bool:
+        try:
+            self.checked(value)
+        except Invalid:
+            return False
+        return True
+
     def to_data(self) -> object:
         data: dict[str, object] = {} if self.required else {"default": _json_tree(self.default)}
         limits = {key: value for key, value in self.changed().items() if key not in ("default", "type")}
         if self.choices:
             limits["choices"] = [_json_tree(choice) for choice in self.choices]
+        if self.multiple_of:
+            limits["multiple_of"] = list(self.multiple_of)
         if not self.choices and (self.required or (self.type == "str" and spells_a_value(self.default))):
             data["type"] = self.type
         elif not limits and not isinstance(self.default, dict):
@@ -183,6 +214,8 @@ class Parameter(Section):
 
     @classmethod
     def conflicts(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+        if given.get("multiple_of") and given["type"] != "int":
+            yield Fault("Only a whole number is a multiple.", "Add type: int.", ("multiple_of",))
         if "min" in given and "max" in given and given["min"] > given["max"]:
             yield Fault("The minimum is above the maximum.", "Swap them.", ("min",))
             return
@@ -201,16 +234,33 @@ class Parameter(Section):
         return f"{super().list_of_keys()} A value that is itself a mapping goes under default."
 
 
+def _name_among(parameters: Mapping[str, Parameter], written: str) -> str:
+    if (name := _name(written)) not in parameters:
+        known = f"It has {', '.join(parameters)}." if parameters else "It has none."
+        raise invalid(f"The job has no parameter {shown(name)}.", suggestion(name, parameters, known))
+    return name
+
+
+def checked_values(parameters: Mapping[str, Parameter], values: Mapping[str, object]) -> dict[str, object]:
+    """Each of `values` with its parameter's type."""
+    faults: list[Fault] = []
+    typed = {}
+    for written, value in values.items():
+        with collecting(faults, "parameters", written):
+            name = _name_among(parameters, written)
+            typed[name] = parameters[name].checked(value)
+    if faults:
+        raise Invalid(faults)
+    return typed
+
+
 def with_values(parameters: Mapping[str, Parameter], values: Mapping[str, object]) -> dict[str, Parameter]:
     """The parameters with `values` as their defaults."""
     faults: list[Fault] = []
     chosen = {name: parameter.default for name, parameter in parameters.items()}
     for written, value in values.items():
         with collecting(faults, "parameters", written):
-            if (name := _name(written)) not in parameters:
-                known = f"It has {', '.join(parameters)}." if parameters else "It has none."
-                raise invalid(f"The job has no parameter {shown(name)}.", suggestion(name, parameters, known))
-            chosen[name] = value
+            chosen[_name_among(parameters, written)] = value
     result = {}
     for name, parameter in parameters.items():
         with collecting(faults, "parameters", name):

@@ -2,14 +2,23 @@
 
 import json
 import re
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
+from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
 from jobstore.spec.faults import invalid
 from jobstore.spec.scalars import as_decimal, shown
-from jobstore.spec.section import limited_text, one_line
+from jobstore.spec.section import (
+    WITHOUT_REPEATS,
+    limited_text,
+    list_of_at_most,
+    mapping_of_at_most,
+    matching,
+    one_line,
+    one_of,
+    whole_number,
+)
 from jobstore.spec.units import format_duration, parse_duration
 
 _REMOTE_URL = re.compile(r"(git\+)?https?://[^/]|git\+ssh://[^/]", re.IGNORECASE)
@@ -84,6 +93,14 @@ VariableName = Annotated[str, BeforeValidator(_variable_name)]
 VariableValue = Annotated[
     str, BeforeValidator(_variable_value), WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 ]
+Variables = Annotated[dict[VariableName, VariableValue], mapping_of_at_most(200)]
+Packages = Annotated[tuple[PipRequirement, ...], list_of_at_most(200), WITHOUT_REPEATS]
+Image = Annotated[
+    str, matching(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)
+]
+FrameworkName = Literal["none", "pytorch", "tensorflow", "ray", "mpi"]
+Framework = Annotated[FrameworkName, one_of(*get_args(FrameworkName))]
+Restarts = Annotated[int, Field(ge=0, le=10), whole_number(0, 10)]
 TimeLimit = Annotated[int, duration(1, 365 * 86400), WithJsonSchema({"type": "string"})]
 Price = Annotated[str, BeforeValidator(_price), WithJsonSchema({"type": ["string", "number"]})]
 MinSlice = Annotated[int, duration(0, 2 * 3600), WithJsonSchema({"type": "string"})]

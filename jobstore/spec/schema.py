@@ -23,7 +23,8 @@ def json_schema() -> dict[str, Any]:
     keys, sections = schema["properties"], schema["$defs"]
     bare_default = {"type": ["string", "number", "boolean", "array", "null"]}
     keys["parameters"]["additionalProperties"] = {"anyOf": [bare_default, {"$ref": "#/$defs/Parameter"}]}
-    sections["DeclaredRole"]["type"] = ["object", "null"]
+    for may_be_bare in ("DeclaredRole", "Stage", "Preset"):
+        sections[may_be_bare]["type"] = ["object", "null"]
     sections["Mount"] |= {
         "required": ["path"],
         "oneOf": [{"required": [kind]} for kind in KINDS],
@@ -35,6 +36,7 @@ def json_schema() -> dict[str, Any]:
         "title": "Runyard job",
         "anyOf": [
             {"required": ["command"]},
+            {"required": ["stages"]},
             {"required": ["roles"], "properties": {"roles": roles_with_commands}},
         ],
         "not": {"anyOf": [{"required": ["environment", "image"]}, {"required": ["nodes", "roles"]}]},

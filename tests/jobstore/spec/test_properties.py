@@ -77,12 +77,23 @@ def valid_data(rng):
             "名": {"default": text(rng), "help": text(rng)},
             "1": {"choices": [text(rng) + "x", "1"]},
             "a": {"type": "float", "min": 0, "default": rng.choice([None, 1])},
+            "batch": {"default": 8, "multiple_of": rng.choice([2, ["processes", "batch", 4]])},
+        },
+        "stages": {
+            "1": None,
+            "no": {"command": text(rng) + "x", "nodes": 2, "env": {"C": text(rng)}, "stop_grace": "0s"},
+            "train": {"roles": {"a": None}, "resources": {}, "panels": [], "max_restarts": 0},
         },
     }
     if rng.random() < 0.3:
         optional["nodes"] = len(optional.pop("roles"))
     optional["resources"] |= {"cpus": rng.choice([0.001, 4]), "gpu_type": "4090", "instance_type": "1.10"}
     chosen = {k: v for k, v in optional.items() if rng.random() < 0.7}
+    if rng.random() < 0.7:
+        full = {"help": text(rng), "pip": [], "image": "a/b", "time_limit": "2d", "resources": {"gpus": 1}}
+        full |= {"parameters": {"名": text(rng), "1": "1", "a": 2}} if "parameters" in chosen else {}
+        full |= {"stages": {"train": {"nodes": 1, "framework": "none"}}} if "stages" in chosen else {}
+        chosen["presets"] = {"quick": None, "1.10": full}
     in_s3 = {"code": "s3://bucket/a #b", "code_connection": "007"} if rng.random() < 0.2 else {}
     return {"command": f"{text(rng)}x{text(rng)}"} | chosen | in_s3
 
