@@ -44,6 +44,9 @@ class Run(HasSpec, Record):
     version = models.ForeignKey(JobVersion, models.PROTECT, null=True, related_name="runs")
     template = models.ForeignKey(Template, models.SET_NULL, null=True, related_name="runs")
     parameters_json = models.TextField()
+    preset = models.CharField(max_length=30, blank=True)
+    stage_ids = models.JSONField(default=list)  # [name, run id] of each stage of its launch, in order
+    has_later_stage = models.BooleanField(default=False)
     environment_fields = models.JSONField(default=dict)  # as at the launch, for every attempt
     group = models.ForeignKey(ResourceGroup, models.PROTECT, null=True, related_name="+")
     price_per_hour = models.DecimalField(max_digits=14, decimal_places=4, null=True)  # as at the launch
@@ -86,6 +89,10 @@ class Run(HasSpec, Record):
     @property
     def label(self) -> str:
         return f"{self.name} #{self.number}"
+
+    @property
+    def stage(self) -> str | None:
+        return next((name for name, id in self.stage_ids if id == self.pk), None)
 
     @property
     def tags(self) -> list[str]:
