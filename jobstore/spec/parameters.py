@@ -9,7 +9,15 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from jobstore.spec.faults import Fault, Invalid, collecting, excerpt, invalid, refusing, suggestion
 from jobstore.spec.scalars import as_bool, as_float, as_int, as_text, resolved, shown, spells_a_value
-from jobstore.spec.section import Section, as_list, as_one_of, limited_text, one_line, paragraphs
+from jobstore.spec.section import (
+    Section,
+    as_list,
+    as_one_of,
+    limited_text,
+    list_of_at_most,
+    one_line,
+    paragraphs,
+)
 
 ParameterType = Literal["int", "float", "bool", "str", "json"]
 
@@ -126,6 +134,9 @@ class Parameter(Section):
     multiple_of: Factors = Field(
         default=(), description="Numbers, other parameters or processes, whose product must divide it."
     )
+    aliases: Annotated[tuple[ParameterName, ...], list_of_at_most(8)] = Field(
+        default=(), description="Other names by which a launch may set it. The code sees only its own."
+    )
     help: Annotated[str, paragraphs(1000)] = Field(default="", description="Shown beside the form's field.")
 
     @property
@@ -175,6 +186,8 @@ class Parameter(Section):
             limits["choices"] = [_json_tree(choice) for choice in self.choices]
         if self.multiple_of:
             limits["multiple_of"] = list(self.multiple_of)
+        if self.aliases:
+            limits["aliases"] = list(self.aliases)
         if not self.choices and (self.required or (self.type == "str" and spells_a_value(self.default))):
             data["type"] = self.type
         elif not limits and not isinstance(self.default, dict):
@@ -234,6 +247,31 @@ class Parameter(Section):
         return f"{super().list_of_keys()} A value that is itself a mapping goes under default."
 
 
+def with_distinct_aliases(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
+    owners = {name: name for name in parameters}
+    for name, parameter in parameters.items():
+        for alias in parameter.aliases:
+            if owners.setdefault(alias, name) != name:
+                cause = f"{shown(alias)} already names the parameter {shown(owners[alias])}."
+                raise Invalid([Fault(cause, "Keep one.", (name, "aliases"))])
+    return parameters
+
+
+def _by_own_names(parameters: Mapping[str, Parameter], values: Mapping[str, object]) -> dict[str, object]:
+    """An alias is another platform's name, so it may also spell a lowercase choice with capitals."""
+    owners = {alias: name for name, parameter in parameters.items() for alias in parameter.aliases}
+    renamed: dict[str, object] = {}
+    for written, value in values.items():
+        name = owners.get(written, written)
+        if name in renamed:
+            cause = f"{shown(name)} is given twice, under two of its names."
+            raise Invalid([Fault(cause, "Keep one.", ("parameters", name))])
+        if name != written and isinstance(value, str) and value not in (choices := parameters[name].choices):
+            value = next((each for each in choices if each == value.lower()), value)
+        renamed[name] = value
+    return renamed
+
+
 def _name_among(parameters: Mapping[str, Parameter], written: str) -> str:
     if (name := _name(written)) not in parameters:
         known = f"It has {', '.join(parameters)}." if parameters else "It has none."
@@ -258,7 +296,7 @@ def with_values(parameters: Mapping[str, Parameter], values: Mapping[str, object
     """The parameters with `values` as their defaults."""
     faults: list[Fault] = []
     chosen = {name: parameter.default for name, parameter in parameters.items()}
-    for written, value in values.items():
+    for written, value in _by_own_names(parameters, values).items():
         with collecting(faults, "parameters", written):
             chosen[_name_among(parameters, written)] = value
     result = {}
