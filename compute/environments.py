@@ -16,6 +16,7 @@ BASE = "python"
 _IMAGES = {
     BASE: "docker.io/library/python:3.12-slim",
     "pytorch": "docker.io/pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime",
+    "nemo": "nvcr.io/nvidia/nemo:25.11",
 }
 
 
@@ -41,12 +42,15 @@ def _package_of(requirement: str) -> str:
 
 @cache
 def built_in() -> dict[str, Environment]:
-    """The requirement files ship beside the templates."""
+    """The requirement files ship beside the templates. One with no such file is an image alone."""
     pins: dict[str, tuple[str, ...]] = {BASE: ()}
     for path in sorted((settings.TRAINING_TEMPLATES / "environments").glob("*.txt")):
         lines = (line.strip() for line in path.read_text().splitlines())
         pins[path.stem] = tuple(line for line in lines if line and line[0] != "#")
-    return {name: Environment(name, pins[name], _IMAGES.get(name, ""), built_in=True) for name in pins}
+    return {
+        name: Environment(name, pins.get(name), _IMAGES.get(name, ""), built_in=True)
+        for name in (*pins, *_IMAGES)
+    }
 
 
 def environments() -> dict[str, Environment]:

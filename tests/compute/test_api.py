@@ -56,5 +56,11 @@ def test_environments_list_their_pins(api, viewer):
         each["name"]: each["requirements"]
         for each in api(viewer).get("/api/v1/environments").json()["results"]
     }
-    assert listed["python"] == []
+    assert (listed["python"], listed["nemo"]) == ([], None)
     assert any(requirement.startswith("torch==") for requirement in listed["pytorch"])
+
+
+@pytest.mark.usefixtures("local_group", "sandbox_assumed")
+def test_nemo_is_an_image_that_this_machine_cannot_run(api, member):
+    refused = api(member).post("/api/v1/runs/preview", {"job": {"command": "true", "environment": "nemo"}})
+    assert "Choose a Kubernetes group" in refused.text
