@@ -1,6 +1,8 @@
-"""Making a run. It exists whole, in its group's queue, or not at all."""
+"""Making a run, or one for each stage. They exist whole, queued or held, or not at all."""
 
 import json
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field
 
 from django.db import transaction
@@ -15,13 +17,16 @@ from jobstore.versions import save_version
 from runs.lifecycle.admission import enqueue
 from runs.lifecycle.holds import hold_for
 from runs.lifecycle.states import record
-from runs.models import DeletedNumber, Event, Run, State, Tracking
+from runs.models import DeletedNumber, Event, Run, RunMount, State, Tracking
 from runs.mounts.attempts import why_mounts_wait
 from runs.mounts.launching import pinned, record_mounts, require_same_versions
 from runs.parameters import record_parameters
 from runs.prerequisites import find_prerequisites, why_waiting
 from runs.preview import preview_launch
+from runs.stages import StageRun, stages_of
 from storage.manifest import FileEntry
+
+MAX_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,13 @@ def launch(
     group: str | None = None,
     idempotency: Idempotency | None = None,
     file: JobFile | None = None,  # its inline secrets are stored if the launch is accepted
+    preset: str = "",  # the one that `spec` was made from
+    earlier_stages: Sequence[StageRun] = (),  # that are not run again
 ) -> Run:
-    """`source` gives the code. `spec` is what runs: the source's own, or that with other values."""
+    """`source` gives the code. `spec` is what runs: the source's own, or that with other values.
+
+    With stages, returns the run of the last.
+    """
     idempotency = idempotency or Idempotency()
     # A retry must get its run even if the launch would be refused by now.
     if earlier := launched_before(project, actor, idempotency):
@@ -66,50 +76,89 @@ def launch(
             keep_inline_secrets(project, file, actor=actor)
         prerequisites = find_prerequisites(project, spec.after)  # none can be deleted under the lock
         version = _version_of(source, project, actor)
-        run = Run.objects.create(
-            project=project,
-            number=next_number(project),
-            tag_lines=Run.lines_of(spec.tags),
-            name=spec.name or version.job.name,
-            version=version,
-            template=Template.objects.visible_to(actor).filter(versions=version).first(),
-            spec_json=spec_json(pinned(preview.quote.spec, preview.mounts)),
-            price_per_hour=preview.quote.price_per_hour,
-            parameters_json=json.dumps(spec.parameter_values()),
-            environment_fields=asdict(preview.environment),
-            group=preview.group,
-            created_by=actor,
-            idempotency_key=idempotency.key,
-            request_digest=idempotency.request_digest,
+        template, number = (
+            Template.objects.visible_to(actor).filter(versions=version).first(),
+            next_number(project),
         )
-        Tracking.objects.create(run=run)
-        record_mounts(run, preview.mounts)
-        record_parameters(run, run.parameters)
-        message = f"{actor} launched it in the group {preview.group.name}."
-        record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
-        if why_waiting(prerequisites) or why_mounts_wait(run):
-            hold_for(run, prerequisites)
-        else:
-            enqueue(run)
-    return run
+        runs = {name: Run(number=number + place) for place, name in enumerate(preview.quotes)}
+        last = list(runs.values())[-1]
+        last.idempotency_key, last.request_digest = idempotency.key, idempotency.request_digest
+        stage_ids = [[each.name, each.id] for each in earlier_stages]
+        stage_ids += [[name, run.pk] for name, run in runs.items() if name]
+        after = spec.after
+        for name, run in runs.items():
+            quote = preview.quotes[name]
+            run.project, run.group, run.created_by = project, preview.group, actor
+            run.version, run.template, run.preset = version, template, preset
+            run.name, run.tags = _run_name(spec.name or version.job.name, name), list(spec.tags)
+            run.stage_ids, run.has_later_stage = stage_ids, run is not last
+            run.spec_json = spec_json(pinned(quote.spec, preview.mounts).model_copy(update={"after": after}))
+            run.parameters_json = json.dumps(spec.parameter_values())
+            run.price_per_hour, run.environment_fields = quote.price_per_hour, asdict(preview.environment)
+            _submit(run, preview.mounts, prerequisites, actor)
+            prerequisites, after = [run], (str(run.number),)
+    return last
+
+
+def _run_name(job: str, stage: str) -> str:
+    ending = f": {stage}" if stage else ""
+    return job[: MAX_NAME - len(ending)] + ending
+
+
+def _submit(run: Run, mounts: Sequence[RunMount], prerequisites: Sequence[Run], actor: User) -> None:
+    run.save(force_insert=True)
+    Tracking.objects.create(run=run)
+    record_mounts(run, [copy(mount) for mount in mounts])
+    record_parameters(run, run.parameters)
+    message = f"{actor} launched it in the group {run.launched_group.name}."
+    record(run, Event.Kind.STATE, message, state=State.QUEUED, actor=actor)
+    if why_waiting(prerequisites) or why_mounts_wait(run):
+        hold_for(run, prerequisites)
+    else:
+        enqueue(run)
 
 
 def launch_again(run: Run, *, actor: User, idempotency: Idempotency | None = None) -> Run:
-    """With the same code, values and group."""
+    """With the same code, values and group. A stage takes those after it along."""
     if run.is_external:
         raise Conflict.because(
             f"Runyard did not launch {run.label}, and does not have its code.",
             cure="Run it again where it ran, or launch its folder with `runyard launch`.",
         )
     require_same_versions(run)
+    kept, spec = _from_stage(run) if run.stage_ids else ([], run.spec)
     return launch(
         run.project,
         run.launched_version,
-        run.spec,
+        spec,
         actor=actor,
         group=run.launched_group.name,
         idempotency=idempotency,
+        preset=run.preset,
+        earlier_stages=kept,
     )
+
+
+def _from_stage(run: Run) -> tuple[list[StageRun], JobSpec]:
+    """The stages that stand, and a job of the rest. It starts earlier if one before `run` did not succeed."""
+    stages = stages_of(run)
+    start = [each.id for each in stages].index(run.pk)
+    while start and _was_let_down(stages[start].run, stages[start - 1].run):
+        start -= 1
+    if gone := next((each for each in stages[start:] if each.run is None), None):
+        raise Conflict.because(f"The run of its stage {gone.name} has been deleted.", cure="Launch its job.")
+    specs = {each.name: each.run.spec for each in stages[start:] if each.run}
+    if start == 0:
+        after = specs[stages[0].name].after
+    else:
+        after = (str(before.number),) if (before := stages[start - 1].run) else ()
+    return stages[:start], JobSpec.of_stages(specs).model_copy(update={"after": after})
+
+
+def _was_let_down(run: Run | None, before: Run | None) -> bool:
+    if before is None:  # deleted; it had succeeded if `run` ever started
+        return not (run and run.attempt)
+    return before.state in (State.FAILED, State.STOPPED)
 
 
 def next_number(project: Project) -> int:

@@ -14,7 +14,7 @@ from compute.scheduler.reasons import counted
 from compute.scheduler.values import WHOLE
 from jobstore.spec import JobSpec, format_duration
 from runs.lifecycle.workloads import request_of
-from runs.quotes import JOINING, Quote, Trial, quote
+from runs.quotes import JOINING, Quote, Trial, quote, uneven_parameters
 
 MOST_PASSES = 4  # each is a whole pass of the scheduler
 DEAREST = 2  # times the price of what was asked
@@ -46,6 +46,8 @@ def _with_room(trial: Trial, spec: JobSpec, waits: Mapping[str, Wait]) -> Iterat
         with suppress(Refused):
             quoted = quote(spec.with_settings(change[1]), trial.group, trial.nodes)
             if (quoted.price_per_hour or 0) > DEAREST * (asked.price_per_hour or 0):
+                continue
+            if uneven_parameters(quoted):
                 continue
             if (entry := trial.entry(quoted.spec)) not in tried and trial.free.fits(entry.requests):
                 tried.add(entry)

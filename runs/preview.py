@@ -17,6 +17,7 @@ from compute.environments import Environment, find_environment
 from compute.membership import nodes_of
 from compute.models import Cluster, ResourceGroup
 from jobstore.spec import JobSpec
+from jobstore.spec import Role as JobRole
 from runs.frameworks import framework_of
 from runs.frameworks.mpi import host_name_warnings
 from runs.lifecycle.workloads import OUTPUT_FOLDER
@@ -25,10 +26,10 @@ from runs.models import RunMount
 from runs.mounts.launching import check_mounts, find_mounts, unsandboxed_warnings
 from runs.offers import Offer, offer_in
 from runs.prerequisites import find_prerequisites, why_waiting
-from runs.quotes import JOINING, Quote, Trial, quote
+from runs.quotes import JOINING, Quote, Trial, of_stage, quote_stages, uneven_parameters
 from runs.s3.folders import unknown_connections
 from runs.waiting import Waiting
-from runs.workspaces.waiting import coming_moves
+from runs.workspaces.waiting import coming_moves, coming_workspaces
 from storage.quotas import require_room
 
 _SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/runyard)(/|$)|/(opt|tmp)$")
@@ -36,15 +37,30 @@ _SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/
 
 @dataclass(frozen=True)
 class Preview:
-    quote: Quote
+    quotes: dict[str, Quote]  # by stage; a job without stages has one, with no name
     environment: Environment
     group: ResourceGroup
-    waiting: Waiting | None  # why it would not start at once
+    waiting: Waiting | None  # why it, or its first stage, would not start at once
     warnings: tuple[str, ...] = ()
     offer: Offer | None = None
     is_held: bool = False  # by its `after`, outside the queue
     mounts: tuple[RunMount, ...] = ()  # unsaved
     moves_data: bool = False  # a workspace would first have to come from another cluster
+
+    @property
+    def quote(self) -> Quote:
+        """Of the last stage."""
+        return list(self.quotes.values())[-1]
+
+    @property
+    def stages(self) -> dict[str, Quote]:
+        return {name: each for name, each in self.quotes.items() if name}
+
+    @property
+    def price_at_limit(self) -> Decimal | None:
+        """Of all stages together."""
+        prices = [each.price_at_limit for each in self.quotes.values()]
+        return None if None in prices else sum(filter(None, prices), Decimal())
 
 
 def usable_groups(project: Project) -> list[ResourceGroup]:
@@ -68,14 +84,10 @@ def preview_launch(
     if problems := [*_unsupported(spec), *_missing_secrets(project, spec, coming), *unknown]:
         raise Refused(problems)
     hold = why_waiting(find_prerequisites(project, spec.after))
-    environment = (
-        Environment("", None, spec.image)
-        if spec.image
-        else find_environment(spec.environment_name or "", project)
-    )
+    environment = environment_for(project, spec)
     mounts = find_mounts(project, spec)
     previews, refusals = [], []
-    for group in _candidates(project, spec, group_name):
+    for group in candidate_groups(project, spec, group_name):
         try:
             check_mounts(project, spec, mounts, group)
             there = _preview_in(project, group, spec, environment, actor, with_offer=with_offer)
@@ -86,6 +98,9 @@ def preview_launch(
     if not previews:
         raise type(refusals[0])(problem for refusal in refusals for problem in refusal.problems)
     chosen = replace(min(previews, key=_preference), mounts=mounts)
+    chosen = replace(chosen, warnings=chosen.warnings + coming_workspaces(mounts))
+    if uneven := uneven_parameters(chosen.quote):
+        raise Refused(uneven)
     if hold:
         return replace(chosen, waiting=Waiting(hold), offer=None, is_held=True)
     if chosen.waiting and with_offer and (offer := _elsewhere(project, spec, chosen, actor)):
@@ -93,36 +108,50 @@ def preview_launch(
     return chosen
 
 
+def environment_for(project: Project, spec: JobSpec) -> Environment:
+    if spec.image:
+        return Environment("", None, spec.image)
+    return find_environment(spec.environment_name or "", project)
+
+
 def _preference(preview: Preview) -> tuple[bool, bool, bool, Decimal]:
     """Nobody is made to pay for being spared a wait."""
-    price = preview.quote.price_per_hour or Decimal()
+    price = sum((each.price_per_hour or 0 for each in preview.quotes.values()), Decimal())
     return preview.group.is_priced, preview.moves_data, preview.waiting is not None, price
 
 
 def _elsewhere(project: Project, spec: JobSpec, chosen: Preview, actor: User) -> Offer | None:
     """The job as it is, in another group, unless it could stay without paying."""
-    if any(role.group for role in spec.roles.values()):
+    if any(role.group for role in _all_roles(spec)):
         return None
     starting = []
     for group in (group for group in usable_groups(project) if group != chosen.group):
         with suppress(Refused):
             check_mounts(project, spec, chosen.mounts, group)
             there = _preview_in(project, group, spec, chosen.environment, actor, with_offer=False)
-            starting += [] if there.waiting or (chosen.offer and group.is_priced) else [there]
+            if not (there.waiting or (chosen.offer and group.is_priced) or uneven_parameters(there.quote)):
+                starting.append(there)
     if best := min(starting, key=_preference, default=None):
         name = best.group.name
         return Offer(f"It would start now in the group {name}.", {}, name, best.quote.price_per_hour)
     return None
 
 
+def _all_roles(spec: JobSpec) -> list[JobRole]:
+    return [role for stage in spec.resolved_stages().values() for role in stage.resolved_roles().values()]
+
+
 def _unsupported(spec: JobSpec) -> Iterator[Problem]:
+    if spec.presets:
+        yield Problem("A launch chooses a preset, and cannot write its own.", "presets", "Change the job.")
     for lack in spec.unfinished:
         yield Problem(lack, "unfinished")
     if (path := spec.output_path) and path != OUTPUT_FOLDER and _SYSTEM_PATH.match(path):
         yield Problem(
             f"The output folder cannot be put at {path}.", "output_path", "Choose one such as /results."
         )
-    yield from framework_of(spec).problems(spec)
+    for name, stage in spec.resolved_stages().items():
+        yield from (of_stage(name, problem) for problem in framework_of(stage).problems(stage))
 
 
 def _missing_secrets(project: Project, spec: JobSpec, coming: Collection[str]) -> Iterator[Problem]:
@@ -131,9 +160,9 @@ def _missing_secrets(project: Project, spec: JobSpec, coming: Collection[str]) -
         yield Problem(f"The project has no secret {name}.", "secrets", "Add it under Settings > Secrets.")
 
 
-def _candidates(project: Project, spec: JobSpec, name: str | None) -> list[ResourceGroup]:
+def candidate_groups(project: Project, spec: JobSpec, name: str | None) -> list[ResourceGroup]:
     groups = usable_groups(project)
-    named = {role.group or name for role in spec.resolved_roles().values()} | {name}
+    named = {role.group or name for role in _all_roles(spec)} | {name}
     named -= {None, ""}
     simulated = project.organization.resource_groups.filter(cluster__kind=Cluster.Kind.SIMULATED)
     if named and named & set(simulated.values_list("name", flat=True)):
@@ -152,6 +181,18 @@ def _candidates(project: Project, spec: JobSpec, name: str | None) -> list[Resou
     )
 
 
+def require_welcome(group: ResourceGroup, environment: Environment, actor: User) -> str | None:
+    """Returns the restriction under which only an instance admin is."""
+    backend = backend_for(group.cluster)
+    if objection := backend.objection(environment):
+        raise Refused([objection])
+    restriction = backend.restriction()
+    if restriction and not actor.is_instance_admin:
+        message = f"{restriction} Only instance admins may launch in the group {group.name}."
+        raise Forbidden.because(message, field="group")
+    return restriction
+
+
 def _preview_in(
     project: Project,
     group: ResourceGroup,
@@ -162,26 +203,23 @@ def _preview_in(
     with_offer: bool,
 ) -> Preview:
     try:
-        backend = backend_for(group.cluster)
-        if objection := backend.objection(environment):
-            raise Refused([objection])
+        restriction = require_welcome(group, environment, actor)
         trial = Trial(project, group, nodes_of(group))
     except Unreachable as outage:
-        return Preview(quote(spec, group, None), environment, group, Waiting(str(outage)))
-    restriction = backend.restriction()
-    if restriction and not actor.is_instance_admin:
-        message = f"{restriction} Only instance admins may launch in the group {group.name}."
-        raise Forbidden.because(message, field="group")
-    warnings: tuple[str, ...] = (restriction, *unsandboxed_warnings(spec)) if restriction else ()
-    if restriction:
-        warnings += host_name_warnings(spec)
-    if restriction and spec.output_path:
-        warnings += (f"Without the sandbox, what it writes to {spec.output_path} is not kept as its output.",)
-    quoted = quote(spec, group, trial.nodes)
-    if never := trial.why_never(quoted.spec):
-        message = f"This can never start in the group {group.name}. {never}"
-        raise Refused.because(message, field="resources", cure="Ask for less, or choose another group.")
-    if JOINING not in (waits := trial.waits(quoted.spec)):
-        return Preview(quoted, environment, group, None, warnings)
-    offer = offer_in(trial, spec, waits) if with_offer else None
-    return Preview(quoted, environment, group, Waiting.of(waits[JOINING]), warnings, offer)
+        return Preview(quote_stages(spec, group, None), environment, group, Waiting(str(outage)))
+    warnings = (restriction, *_without_sandbox(spec)) if restriction else ()
+    quotes = quote_stages(spec, group, trial)
+    if JOINING not in (waits := trial.waits(next(iter(quotes.values())).spec)):
+        return Preview(quotes, environment, group, None, warnings)
+    # With stages, it is the first that waits, and the last that an offer's settings would change.
+    offer = offer_in(trial, spec, waits) if with_offer and not spec.stages else None
+    return Preview(quotes, environment, group, Waiting.of(waits[JOINING]), warnings, offer)
+
+
+def _without_sandbox(spec: JobSpec) -> Iterator[str]:
+    yield from unsandboxed_warnings(spec)
+    yield from dict.fromkeys(
+        warning for stage in spec.resolved_stages().values() for warning in host_name_warnings(stage)
+    )
+    if spec.output_path:
+        yield f"Without the sandbox, what it writes to {spec.output_path} is not kept as its output."

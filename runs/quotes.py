@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from accounts.errors import Refused
+from accounts.errors import Problem, Refused
 from accounts.models import Project
 from compute.models import QueueEntry, ResourceGroup
 from compute.prices import FIELD, shape_of, types_for
@@ -17,6 +17,7 @@ from compute.scheduler.quotas import Accounts
 from compute.scheduler.values import WHOLE
 from compute.usage import format_money
 from jobstore.spec import JobSpec, Resources
+from jobstore.spec.multiples import uneven_values
 from runs.lifecycle.workloads import request_of, terms_of
 
 JOINING = "joining"
@@ -95,3 +96,29 @@ class Trial:
         """By owner. The job itself is JOINING."""
         joined = replace(self.snapshot, queue=(*self.snapshot.queue, self.entry(spec)))
         return {each.owner: each for each in schedule(joined) if isinstance(each, Wait)}
+
+
+def quote_stages(spec: JobSpec, group: ResourceGroup, trial: Trial | None) -> dict[str, Quote]:
+    """By name, as `resolved_stages`. Refuses if one can never start, which takes a trial to tell."""
+    quotes = {}
+    for name, stage in spec.resolved_stages().items():
+        try:
+            quotes[name] = quote(stage, group, trial.nodes if trial else None)
+            if trial and (never := trial.why_never(quotes[name].spec)):
+                message = f"This can never start in the group {group.name}. {never}"
+                raise Refused.because(
+                    message, field="resources", cure="Ask for less, or choose another group."
+                )
+        except Refused as refusal:
+            raise type(refusal)(of_stage(name, problem) for problem in refusal.problems) from None
+    return quotes
+
+
+def uneven_parameters(quoted: Quote) -> list[Problem]:
+    """It takes a quote, since an instance type may have more GPUs than were asked for."""
+    faults = uneven_values(quoted.spec.parameters, quoted.spec.resolved_roles().values())
+    return [fault.problem() for fault in faults]
+
+
+def of_stage(name: str, problem: Problem) -> Problem:
+    return replace(problem, message=f"Stage {name}: {problem.message}") if name else problem

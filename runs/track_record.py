@@ -60,7 +60,8 @@ def track_records(templates: Sequence[Template], reader: User) -> dict[str, Trac
     """By template id, in four queries however many there are."""
     own = list(Organization.objects.visible_to(reader).values_list("pk", flat=True))
     is_own = ExpressionWrapper(Q(project__organization__in=own), BooleanField())
-    runs = Run.objects.filter(template__in=templates).annotate(is_own=is_own)
+    # A launch with stages counts once, by its last, which fails if any does.
+    runs = Run.objects.filter(template__in=templates, has_later_stage=False).annotate(is_own=is_own)
     records = {template.pk: TrackRecord() for template in templates}
 
     counts = runs.values_list("template", "is_own").annotate(

@@ -11,9 +11,15 @@ from jobstore.spec.buckets import BucketFolder, ConnectionName, code_conflicts, 
 from jobstore.spec.faults import Fault, Invalid, collecting, invalid, refusing, suggestion
 from jobstore.spec.mounts import Mount, MountPath, consistent_mounts
 from jobstore.spec.multiples import unknown_factors
-from jobstore.spec.overlays import Overlay, Preset, Presets, Roles, Stages, overlaid
+from jobstore.spec.overlays import RIVALS, Overlay, Preset, Presets, Roles, Stage, Stages, overlaid
 from jobstore.spec.panels import Panel, Panels
-from jobstore.spec.parameters import Parameter, ParameterName, checked_values, with_values
+from jobstore.spec.parameters import (
+    Parameter,
+    ParameterName,
+    checked_values,
+    with_distinct_aliases,
+    with_values,
+)
 from jobstore.spec.patterns import MetricPatterns
 from jobstore.spec.roles import MAX_REPLICAS, DeclaredRole, Replicas, Resources, Role, Script
 from jobstore.spec.runtime import (
@@ -78,7 +84,9 @@ class JobSpec(Section):
     nodes: Replicas = Field(default=1, description='The number of replicas of a single role, "worker".')
     roles: Roles = Field(default_factory=dict, description="Roles by name, instead of nodes.")
     resources: Resources = Field(default_factory=Resources, description="What each replica reserves.")
-    parameters: Annotated[dict[ParameterName, Parameter], mapping_of_at_most(200)] = Field(
+    parameters: Annotated[
+        dict[ParameterName, Parameter], mapping_of_at_most(200), AfterValidator(with_distinct_aliases)
+    ] = Field(
         default_factory=dict, description="Values chosen at launch, read by the code as runyard.params."
     )
     env: Variables = Field(
@@ -182,6 +190,20 @@ class JobSpec(Section):
             name: overlaid(whole if name == last else early, stage) for name, stage in self.stages.items()
         }
 
+    @classmethod
+    def of_stages(cls, stages: Mapping[str, "JobSpec"]) -> "JobSpec":
+        """The way back from `resolved_stages`."""
+        shared = list(stages.values())[-1].changed()
+        own = {
+            name: Stage.model_construct(
+                **{k: v for k, v in spec.changed().items() if k in Stage.model_fields}
+            )
+            for name, spec in stages.items()
+        }
+        return cls.model_construct(
+            stages=own, **{k: v for k, v in shared.items() if k not in Stage.model_fields}
+        )
+
     def resolved_roles(self) -> dict[str, Role]:
         """With stages, those of the last."""
         if self.stages:
@@ -224,18 +246,28 @@ class JobSpec(Section):
         return overlaid(self, preset).model_copy(update=merged)
 
     def with_settings(self, settings: Mapping[str, object]) -> "JobSpec":
-        """This spec with top-level keys replaced. `resources` and `env` merge; None or "" clears a key."""
+        """This spec with top-level keys replaced. `resources` and `env` merge; None or "" clears a key.
+
+        A key that the last stage has for itself is replaced there, where it would otherwise have no effect.
+        """
         data = self.to_data()
+        stages = list(data.get("stages", {}).values())
+        last = stages[-1] if stages else {}
         changes = _blanks_as_none(settings)
         for key, rival in (("image", "environment"), ("environment", "image")):
             if changes.get(key) is not None:
                 data.pop(rival, None)
         for key, value in changes.items():
+            holder = last if key != "env" and last.keys() & {key, RIVALS.get(key)} else data
             if key == "resources" and isinstance(value, Mapping):
-                value = data.get(key, {}) | _blanks_as_none(value)
+                value = holder.get(key, {}) | _blanks_as_none(value)
             elif key == "env" and isinstance(value, Mapping):
+                for stage in stages:
+                    stage[key] = {k: v for k, v in stage.get(key, {}).items() if k not in value}
                 value = {k: v for k, v in {**self.env, **value}.items() if v is not None}
-            data[key] = value
+            holder[key] = value
+            if value is None:
+                data[key] = None
         return spec_from_data(data)
 
     def to_data(self) -> dict[str, Any]:

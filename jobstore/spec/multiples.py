@@ -25,11 +25,12 @@ def unknown_factors(parameters: Mapping[str, Parameter]) -> Iterator[Fault]:
 
 
 def uneven_values(parameters: Mapping[str, Parameter], roles: Iterable[Role]) -> Iterator[Fault]:
-    """Every parameter has its value by now."""
     processes = sum(role.replicas * max(1, int(role.resources.gpus)) for role in roles)
     values = {PROCESSES: processes} | {name: parameter.default for name, parameter in parameters.items()}
     for name, parameter in parameters.items():
         factors = [(each, values[each] if isinstance(each, str) else each) for each in parameter.multiple_of]
+        if parameter.required or any(size is None for _, size in factors):
+            continue  # a missing value is a fault of its own
         step = abs(prod(size for _, size in factors))
         if not factors or not step or not (value := parameter.default) % step:
             continue

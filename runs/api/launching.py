@@ -24,6 +24,7 @@ from jobstore.spec.native import completed
 from runs.api.mounts import RunMountSerializer
 from runs.api.serializers import Money, WaitingDetailSerializer
 from runs.launch import Draft, Idempotency
+from runs.presets import Pick, pick_preset
 from storage.api.serializers import FileSerializer, ManifestField
 from storage.snapshots import check_manifest
 
@@ -53,6 +54,9 @@ class LaunchSerializer(ConvertSerializer):
         default=None, allow_null=True, min_value=1, max_value=2**31 - 1, help_text="By default its latest."
     )
     files = ManifestField(child=FileSerializer(), required=False, help_text="The code, already uploaded.")
+    preset = serializers.CharField(
+        default=None, allow_null=True, help_text="By default the last that the group can ever run."
+    )
     parameters = serializers.DictField(default=dict, help_text="Values by name, typed or as text.")
     settings = serializers.DictField(default=dict, help_text="Keys of job.yaml to replace.")
     mounts = serializers.DictField(
@@ -90,6 +94,24 @@ class OfferSerializer(serializers.Serializer):
     price_per_hour = Money()
 
 
+class StagePreviewSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    roles = serializers.DictField(child=RolePreviewSerializer())
+    price_per_hour = Money()
+    price_at_time_limit = Money(help_text="Null without a price or a time limit.")
+
+
+class PassedOverSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    reason = serializers.CharField()
+
+
+class PresetPreviewSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    help = serializers.CharField()
+    passed_over = PassedOverSerializer(many=True, help_text="The larger presets, unless one was named.")
+
+
 class PreviewSerializer(serializers.Serializer):
     project = serializers.CharField()
     format = serializers.CharField()
@@ -98,6 +120,8 @@ class PreviewSerializer(serializers.Serializer):
     spec = serializers.DictField(help_text="As in job.yaml, with the chosen values.")
     code = serializers.CharField(allow_null=True, help_text="The folder to send, relative to the job file.")
     environment = serializers.CharField(allow_null=True)
+    preset = PresetPreviewSerializer(allow_null=True)
+    stages = StagePreviewSerializer(many=True, help_text="With any, roles and price_per_hour are the last's.")
     roles = serializers.DictField(child=RolePreviewSerializer())
     parameters = serializers.DictField()
     mounts = RunMountSerializer(many=True, read_only=True)
@@ -105,7 +129,7 @@ class PreviewSerializer(serializers.Serializer):
     waiting = WaitingDetailSerializer(allow_null=True, help_text="Why it would not start at once.")
     offer = OfferSerializer(allow_null=True, help_text="A change with which it would.")
     price_per_hour = Money()
-    price_at_time_limit = Money(help_text="Null without a price or a time limit.")
+    price_at_time_limit = Money(help_text="Null without a price or a time limit. Of all stages together.")
     currency = serializers.CharField()
 
 
@@ -115,6 +139,8 @@ class LaunchRequest:
     source: Template | JobVersion | Draft
     file: JobFile  # with the launch's own values
     group: str | None
+    preset: Pick | None
+    preset_help: str
 
     @property
     def spec(self) -> JobSpec:
@@ -137,13 +163,30 @@ class LaunchRequest:
         if storing and "job_file" in body:
             blanked = without_secrets(text := body["job_file"], file, supplied_in(body))
             files = with_copies_blanked(project.organization_id, files, text, blanked)
-        spec = file.spec.with_settings(body["settings"]).with_parameters(body["parameters"])
+        pick = _preset(user, project, file.spec, body)
+        sized = file.spec.with_preset(pick.name) if pick else file.spec
+        spec = sized.with_settings(body["settings"]).with_parameters(body["parameters"])
         chosen = replace(file, spec=with_mounts(spec, body["mounts"])).with_credentials_moved()
         # A version says truly whether it has code, and under which name it is kept.
         coded = spec if spec.code_connection or file.spec.code_connection else file.spec
         code = {"code": spec.code and coded.code, "code_connection": coded.code_connection}
         kept = file.spec.with_settings({"name": file.spec.name or spec.name, **code})
-        return cls(project, saved or Draft(kept, files), chosen, body.get("group"))
+        help = file.spec.presets[pick.name].help if pick else ""
+        return cls(project, saved or Draft(kept, files), chosen, body.get("group"), pick, help)
+
+
+def _preset(user: User, project: Project, job: JobSpec, body: dict[str, Any]) -> Pick | None:
+    if body["preset"]:
+        return Pick(body["preset"])
+    if not job.presets:
+        return None
+    # Other settings have no say: asking for fewer GPUs must not bring a larger model.
+    bounds = {
+        key: value for key, value in body["settings"].items() if key in ("max_price_per_hour", "mounts")
+    }
+    return pick_preset(
+        project, with_mounts(job.with_settings(bounds), body["mounts"]), body.get("group"), actor=user
+    )
 
 
 def _saved(user: User, project: Project, body: dict[str, Any]) -> Template | JobVersion | None:

@@ -74,7 +74,7 @@ class Runs(ApiView):
         parameters=[IDEMPOTENCY_KEY], request=LaunchSerializer, responses={201: RunDetailSerializer}
     )
     def post(self, request: Request) -> Response:
-        """Launch a template, a saved job, or a job with its uploaded code."""
+        """Launch a template, a saved job, or a job with its uploaded code. Of stages, it answers the last."""
         asked = LaunchRequest.read(self, storing=True)
         run = launch(
             asked.project,
@@ -84,6 +84,7 @@ class Runs(ApiView):
             group=asked.group,
             idempotency=idempotency_of(request),
             file=asked.file,
+            preset=asked.preset.name if asked.preset else "",
         )
         return Response(RunDetailSerializer(run, context={"request": request}).data, status=201)
 
@@ -106,6 +107,16 @@ class LaunchPreview(ApiView):
                 "spec": asked.spec.to_data(),
                 "code": asked.spec.code_folder,
                 "environment": asked.spec.environment_name,
+                "preset": _preset_shown(asked),
+                "stages": [
+                    {
+                        "name": name,
+                        "roles": quote.spec.resolved_roles(),
+                        "price_per_hour": quote.price_per_hour,
+                        "price_at_time_limit": quote.price_at_limit,
+                    }
+                    for name, quote in preview.stages.items()
+                ],
                 "roles": preview.quote.spec.resolved_roles(),
                 "parameters": asked.spec.parameter_values(),
                 "mounts": preview.mounts,
@@ -113,10 +124,17 @@ class LaunchPreview(ApiView):
                 "waiting": preview.waiting,
                 "offer": preview.offer,
                 "price_per_hour": preview.quote.price_per_hour,
-                "price_at_time_limit": preview.quote.price_at_limit,
+                "price_at_time_limit": preview.price_at_limit,
                 "currency": settings.CURRENCY,
             }
         )
+
+
+def _preset_shown(asked: LaunchRequest) -> dict[str, Any] | None:
+    if asked.preset is None:
+        return None
+    passed_over = [{"name": name, "reason": reason} for name, reason in asked.preset.passed_over.items()]
+    return {"name": asked.preset.name, "help": asked.preset_help, "passed_over": passed_over}
 
 
 class RunDetail(ApiView):
@@ -142,7 +160,10 @@ class Stop(ApiView):
 
     @extend_schema(request=None)
     def post(self, request: Request, id: str) -> Response:
-        """TERM to every process, then KILL after stop_grace. A run that has ended stays as it is."""
+        """TERM to every process, then KILL after stop_grace. A run that has ended stays as it is.
+
+        The stages of one launch stop together.
+        """
         request_stop(find_run(self.user, id), actor=self.user)
         return self.reply(find_run(self.user, id))
 
@@ -162,7 +183,7 @@ class LaunchAgain(ApiView):
 
     @extend_schema(parameters=[IDEMPOTENCY_KEY], request=None, responses={201: RunDetailSerializer})
     def post(self, request: Request, id: str) -> Response:
-        """A new run with the same code, values and group."""
+        """A new run with the same code, values and group. A stage takes those after it along."""
         run = find_run(self.user, id)
         return self.reply(launch_again(run, actor=self.user, idempotency=idempotency_of(request)), status=201)
 

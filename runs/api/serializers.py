@@ -18,6 +18,7 @@ from runs.diagnosis.diagnose import diagnose
 from runs.holders import blockers_of
 from runs.models import Attempt, Event, OutputFile, Replica, Run, State
 from runs.ports.origins import Port
+from runs.stages import stages_of
 from runs.waiting import Waiting, Waits
 from storage.api.serializers import FileSerializer
 
@@ -166,7 +167,15 @@ class AttemptSerializer(serializers.ModelSerializer):
         return attempt.packages.lines.split() if hasattr(attempt, "packages") else []
 
 
+class StageSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    id = serializers.CharField(help_text="Of its run.")
+    state = serializers.CharField(source="run.state", allow_null=True, help_text="Null once that is deleted.")
+
+
 class RunDetailSerializer(RunSerializer):
+    preset = serializers.SerializerMethodField()
+    stages = serializers.SerializerMethodField(help_text="All of its launch, in order. Empty without stages.")
     spec = serializers.SerializerMethodField(help_text="As in job.yaml, with the values chosen at launch.")
     mounts = RunMountSerializer(many=True, read_only=True)
     attempts = serializers.SerializerMethodField()
@@ -179,11 +188,20 @@ class RunDetailSerializer(RunSerializer):
             *RunSerializer.Meta.fields,
             "logged_parameters",
             "cost",
+            "preset",
+            "stages",
             "spec",
             "mounts",
             "ports",
             "attempts",
         ]
+
+    def get_preset(self, run: Run) -> str | None:
+        return run.preset or None
+
+    @extend_schema_field(StageSerializer(many=True))
+    def get_stages(self, run: Run) -> Any:
+        return StageSerializer(stages_of(run), many=True).data
 
     def get_logged_parameters(self, run: Run) -> dict[str, str]:
         return dict(run.parameter_rows.filter(is_logged=True).order_by("name").values_list("name", "text"))

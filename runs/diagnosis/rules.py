@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from compute.backends.base import Mishap
-from runs.lifecycle.holds import PREREQUISITE
+from runs.lifecycle.holds import EARLIER_STAGE, PREREQUISITE
 from runs.lifecycle.stalls import STALLED
 from runs.lifecycle.time_limit import TIME_LIMIT
 from runs.models.imports import IMPORT_FAILED
@@ -218,6 +218,12 @@ RULES = (
         "A run that it waited for did not succeed",
         "Put that run right and launch it again, then launch this one with the new run in after.",
         recorded=(PREREQUISITE,),
+    ),
+    Rule(
+        "earlier_stage",
+        "An earlier stage did not succeed",
+        "Open that stage for its cause. Launch again runs it and the stages after it.",
+        recorded=(EARLIER_STAGE,),
     ),
     Rule(
         "bucket",

@@ -14,11 +14,14 @@ from runs.models import Attempt, Run, State
 from runs.mounts.attempts import why_mounts_wait
 from runs.nudges import wake
 from runs.prerequisites import why_waiting
+from runs.stages import stages_of
 
 PREREQUISITE = "prerequisite"
+EARLIER_STAGE = "earlier_stage"
 ROUTINE_LOOK = timedelta(seconds=30)  # a run that ends wakes those that wait; this catches a lost call
 MOUNT_LOOK = timedelta(seconds=1)
 HEALTHY_STRETCH = timedelta(minutes=10)
+_UNSUCCESSFUL = (State.FAILED, State.STOPPED)
 
 
 def hold_for(run: Run, awaited: Sequence[Run]) -> None:
@@ -48,6 +51,14 @@ def _hold(run: Run, pause: timedelta, why: str) -> None:
     wake(run.pk)
 
 
+def _never_started(run: Run, lost: Run) -> str:
+    """Of stages, it names the one with which the trouble began."""
+    lost_stages = (each.run for each in stages_of(run) if each.run and each.run.state in _UNSUCCESSFUL)
+    lost = next(lost_stages, lost)
+    how = "failed" if lost.state == State.FAILED else "was stopped"
+    return f"It never started: it was to run after {lost.label}, which {how}."
+
+
 def review_hold(run: Run) -> datetime | None:
     """The run must be locked. Returns when to look again."""
     if run.state != State.QUEUED or run.held_until is None:
@@ -55,10 +66,9 @@ def review_hold(run: Run) -> datetime | None:
     if run.held_until > timezone.now():
         return run.held_until
     awaited = list(run.awaited.order_by("number"))
-    if lost := next((each for each in awaited if each.state in (State.FAILED, State.STOPPED)), None):
-        how = "failed" if lost.state == State.FAILED else "was stopped"
-        run.failure_cause = PREREQUISITE
-        run.failure_message = f"It never started: it was to run after {lost.label}, which {how}."
+    if lost := next((each for each in awaited if each.state in _UNSUCCESSFUL), None):
+        run.failure_cause = EARLIER_STAGE if lost.pk in dict(run.stage_ids).values() else PREREQUISITE
+        run.failure_message = _never_started(run, lost)
         run.save(update_fields=["failure_cause", "failure_message"])
         move(run, State.FAILED, run.failure_message)
         return None

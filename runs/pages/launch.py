@@ -74,7 +74,8 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
     intent = (
         sent.get("intent", "offer" if "offer" in sent else "launch") if request.method == "POST" else "open"
     )
-    form = _form_of(subject.spec, choices, sent)
+    own = subject.spec.with_preset(next(iter(subject.spec.presets))) if subject.spec.presets else subject.spec
+    form = _form_of(own, choices, sent)
     spec, preview, status = form.read(), None, 400
 
     if spec and not form.problems and intent in ("form", "yaml") and intent != form.view:
