@@ -9,6 +9,7 @@ from typing import Any
 
 import deepspeed
 import torch
+from common.devices import compute_dtype
 
 STAGES = {"z0": 0, "z1": 1, "z2": 2, "z2_offload": 2, "z3": 3, "z3_offload": 3}
 
@@ -21,32 +22,27 @@ def join_deepspeed() -> None:
     deepspeed.init_distributed(auto_mpi_discovery=False)
 
 
-def compute_dtype() -> torch.dtype:
-    """GPUs before Ampere, such as the V100 and T4, have no bfloat16."""
-    if not torch.cuda.is_available():
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-
-
 def zero_config(
     stage: str, *, micro_batch: int, accumulation: int = 1, clipping: float = 1.0
 ) -> dict[str, Any]:
     """Stage 1 shards the optimizer, 2 the gradients too, and 3 the weights too. A clipping of 0 is none."""
+    has_gpu = torch.cuda.is_available()
+    dtype = compute_dtype(torch.device("cuda" if has_gpu else "cpu"))
     zero: dict[str, Any] = {"stage": STAGES[stage]}
-    in_main_memory = {"device": "cpu", "pin_memory": torch.cuda.is_available()}
+    in_main_memory = {"device": "cpu", "pin_memory": has_gpu}
     if stage.endswith("_offload"):
         zero["offload_optimizer"] = in_main_memory
     if stage == "z3_offload":
         zero["offload_param"] = in_main_memory
-    if not torch.cuda.is_available():
+    if not has_gpu:
         # The buckets are allocated whole, and by default take 2 GB each.
         zero |= dict.fromkeys(("reduce_bucket_size", "allgather_bucket_size"), 5_000_000)
     return {
         "train_micro_batch_size_per_gpu": micro_batch,
         "gradient_accumulation_steps": accumulation,
         "gradient_clipping": clipping,
-        "bf16": {"enabled": compute_dtype() == torch.bfloat16},
-        "fp16": {"enabled": compute_dtype() == torch.float16},
+        "bf16": {"enabled": dtype == torch.bfloat16},
+        "fp16": {"enabled": dtype == torch.float16},
         "zero_optimization": zero,
         "zero_force_ds_cpu_optimizer": False,  # DeepSpeed's own is faster when offloaded, but is compiled
     }

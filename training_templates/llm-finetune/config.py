@@ -48,6 +48,9 @@ class Config:
     samples: int = 4
     sample_tokens: int = 128
     seed: int = 0
+    UseTilearn: bool = False
+    TilearnHybridTPSize: int = 1
+    TilearnHybridPPSize: int = 1
 
     @classmethod
     def read(cls, params: Mapping[str, Any]) -> tuple[Self, list[str]]:
@@ -58,11 +61,12 @@ class Config:
             name = TIONE_NAMES.get(written, written)
             if name in values:
                 sys.exit(f"{name} is given twice, under two of its names. Keep one.")
-            elif name in known:
-                values[name] = typed(written, value, type(getattr(cls, name)), CHOICES.get(name, ()))
-            elif name not in TENCENT_ONLY:
+            if name not in known:
                 notes.append(f"{name} has no effect: this script has no such parameter.")
-            elif value != "":
+                continue
+            default = getattr(cls, name)
+            values[name] = typed(written, value, type(default), CHOICES.get(name, ()))
+            if name in TENCENT_ONLY and values[name] != default:
                 notes.append(f"{name} has no effect: it is an option of Tencent's own accelerator.")
         return cls(**values), notes
 

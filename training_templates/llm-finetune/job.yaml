@@ -61,9 +61,9 @@ parameters:
   samples: {default: 4, min: 0, max: 100, help: Held-out questions to answer before and after training}
   sample_tokens: {default: 128, min: 1, max: 4096, help: Most tokens in such an answer}
   seed: {default: 0, min: 0, max: 4294967295, help: "Fixes the held-out rows, the order and the first adapters"}
-  UseTilearn: {default: "", help: Has no effect. It is an option of Tencent's own accelerator in TI-ONE.}
-  TilearnHybridTPSize: {default: "", help: "Has no effect, as UseTilearn"}
-  TilearnHybridPPSize: {default: "", help: "Has no effect, as UseTilearn"}
+  UseTilearn: {default: false, help: Has no effect. It is an option of Tencent's own accelerator in TI-ONE.}
+  TilearnHybridTPSize: {default: 1, min: 1, help: "Has no effect, as UseTilearn"}
+  TilearnHybridPPSize: {default: 1, min: 1, help: "Has no effect, as UseTilearn"}
 presets:
   quick:
     help: LoRA on SmolLM2-135M-Instruct, on two cores.
