@@ -26,9 +26,9 @@ def library_files(split: str) -> list[Path]:
     return [path for mark, path in sorted(files) if (mark % VALIDATION_ONE_IN == 0) == held_out]
 
 
-def library_texts(split: str) -> Iterator[str]:
+def library_texts(split: str, shard: int = 0, shards: int = 1) -> Iterator[str]:
     """One document for each module that is not empty."""
-    for path in library_files(split):
+    for path in library_files(split)[shard::shards]:
         with tokenize.open(path) as file:  # honours the module's own encoding
             if text := file.read():
                 yield text
