@@ -143,7 +143,7 @@ def _all_roles(spec: JobSpec) -> list[JobRole]:
 
 def _unsupported(spec: JobSpec) -> Iterator[Problem]:
     if spec.presets:
-        yield Problem("A launch chooses a preset, and cannot write its own.", "presets", "Change the job.")
+        yield Problem("A launch chooses a preset, and cannot write its own.", "presets", "Remove the key.")
     for lack in spec.unfinished:
         yield Problem(lack, "unfinished")
     if (path := spec.output_path) and path != OUTPUT_FOLDER and _SYSTEM_PATH.match(path):

@@ -9,6 +9,11 @@ def kind_of(parameter: Parameter) -> str:
 
 def range_of(parameter: Parameter) -> str:
     """The values allowed, in words. Empty if all of its type are."""
+    factors = " × ".join(map(str, parameter.multiple_of))
+    return ", ".join(filter(None, (_bounds_of(parameter), factors and f"a multiple of {factors}")))
+
+
+def _bounds_of(parameter: Parameter) -> str:
     if parameter.choices:
         return ", ".join(map(parameter.to_text, parameter.choices))
     low, high = (parameter.to_text(bound).removesuffix(".0") for bound in (parameter.min, parameter.max))

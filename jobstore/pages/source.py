@@ -30,7 +30,7 @@ def source_context(
     files = version.files
     if not files:
         return {"source": None}
-    file = find_file(version, path) if path else _main_file(files, version.spec.command or "")
+    file = find_file(version, path) if path else _main_file(files, version.spec.last_stage.command or "")
     source: dict[str, Any] = {
         "tree": _tree(sorted(each.path for each in files), file.path),
         "file": file,

@@ -12,6 +12,7 @@ from accounts.pages.scope import in_project
 from compute.environments import environments
 from jobstore.lookups import find_template
 from jobstore.models import Template
+from jobstore.pages.hardware import preset_rows
 from jobstore.pages.highlight import highlighted
 from jobstore.pages.markdown import rendered
 from jobstore.pages.parameters import kind_of, range_of
@@ -43,6 +44,7 @@ def template(request: HttpRequest, project: Project, slug: str) -> HttpResponse:
         "section": "store",
         "template": found,
         "spec": found.version.spec,
+        "presets": preset_rows(found.version.spec),
         "tabs": TABS,
         "tab": tab,
         "command": f"runyard launch store:{found.slug}",
@@ -94,6 +96,10 @@ def _configuration(spec: JobSpec) -> dict[str, Any]:
         "environment": environment,
         "packages": [*((environment and environment.requirements) or ()), *spec.pip],
         "variables": list(spec.env.items()),
-        "roles": [(name, role, role.resources.to_data()) for name, role in spec.resolved_roles().items()],
+        "roles": [
+            (stage, name if each.roles else "", role, role.resources.to_data())
+            for stage, each in spec.resolved_stages().items()
+            for name, role in each.resolved_roles().items()
+        ],
         "time_limit": spec.time_limit and format_duration(spec.time_limit),
     }

@@ -80,7 +80,7 @@ class Listing:
             "publisher": publisher.name,
             "tab": next(tab for tab, categories in CATEGORIES.items() if self.category in categories),
             "category": self.category,
-            "framework": _FRAMEWORKS.get(spec.framework)
+            "framework": _FRAMEWORKS.get(spec.last_stage.framework)
             or _FRAMEWORKS.get(spec.environment_name or "", "Custom" if spec.image else "Python"),
             "hardware": _hardware(spec),
         }

@@ -10,6 +10,7 @@ from accounts.models import Project
 from jobstore.publishing.credentials import credentials_in, is_named_like_a_credential
 from jobstore.spec import JobSpec
 from jobstore.spec.credentials import MIN_TELLING_LENGTH, is_credential
+from jobstore.spec.overlays import sections_in
 from storage.blobs import blob_keys
 from storage.manifest import FileEntry
 from storage.models import Snapshot
@@ -36,21 +37,26 @@ class Scanner:
                 yield Problem(message.format(f"Line {line}"), field, "Take it out.")
 
     def in_spec(self, spec: JobSpec) -> Iterator[Problem]:
-        settings = {("env", name): value for name, value in spec.env.items()}
-        settings |= {
-            ("parameters", name): value
-            for name, value in spec.parameter_values().items()
-            if isinstance(value, str)
-        }
-        for key, value in spec.to_data().items():
-            for name, part in value.items() if isinstance(value, dict) else [("", value)]:
-                field = f"{key}.{name}" if name else key
-                text = part if isinstance(part, str) else json.dumps(part, ensure_ascii=False)
-                if findings := self._findings(text.encode()):
-                    line, message = findings[0]
-                    yield Problem(message.format(f"Line {line}" if "\n" in text else "This"), field, _CURE)
-                elif (key, name) in settings and is_credential(name, settings[key, name]):
-                    yield Problem("This looks like a credential.", field, _CURE)
+        for path, section in sections_in(spec.to_data()):
+            values = section.get("parameters", {}) if path else spec.parameter_values()
+            settings = {("env", name): value for name, value in section.get("env", {}).items()}
+            settings |= {
+                ("parameters", name): value for name, value in values.items() if isinstance(value, str)
+            }
+            for key, value in section.items():
+                if key in ("stages", "presets"):  # each has its own turn
+                    continue
+                for name, part in value.items() if isinstance(value, dict) else [("", value)]:
+                    field = ".".join(map(str, filter(None, (*path, key, name))))
+                    yield from self._in_setting(field, name, part, settings.get((key, name)))
+
+    def _in_setting(self, field: str, name: str, written: object, value: str | None) -> Iterator[Problem]:
+        text = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
+        if findings := self._findings(text.encode()):
+            line, message = findings[0]
+            yield Problem(message.format(f"Line {line}" if "\n" in text else "This"), field, _CURE)
+        elif value is not None and is_credential(name, value):
+            yield Problem("This looks like a credential.", field, _CURE)
 
     def in_code(self, snapshot: Snapshot, unstored: Mapping[str, str] | None = None) -> list[Problem]:
         files = snapshot.files

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from jobstore.spec.faults import Fault, Invalid, KeyPath
+from jobstore.spec.overlays import scripts_in, sections_in
 from jobstore.spec.scalars import BOOLEAN_WORDS
 
 # A shorter value, such as "admin", may stand elsewhere by chance.
@@ -80,24 +81,30 @@ def blanked(text: str) -> str:
 def move_credentials(data: dict[str, Any], known: Mapping[str, str]) -> tuple[dict[str, str], list[Fault]]:
     """Takes them out of a valid spec's `data`. Returns them after the `known`, and a warning for each."""
     secrets, moved = dict(known), dict[tuple[KeyPath, str], None]()
-    env: dict[str, str] = data.get("env", {})
-    for name in [name for name, value in env.items() if value == BLANK]:  # a copy that was kept with the code
-        data["secrets"] = [*data.get("secrets", ()), name]
-        del env[name]
-    for name in [name for name, value in env.items() if is_credential(name, value)]:
-        secrets[name], moved[("env", name), name] = env.pop(name), None
-    telling = [value for value in secrets.values() if len(value) >= MIN_TELLING_LENGTH]
-    for name in [name for name, text in env.items() if any(value in text for value in telling)]:
-        secrets[name], moved[("env", name), name] = env.pop(name), None
+    envs = {path: section["env"] for path, section in sections_in(data) if "env" in section}
 
-    scripts: list[tuple[KeyPath, dict[str, Any]]] = [(("bootstrap",), data), (("command",), data)]
-    scripts += [(("roles", name, "command"), role) for name, role in data.get("roles", {}).items()]
-    for path, section in scripts:
-        if not (script := section.get(key := str(path[-1]))):
-            continue
+    def move_where(must_move: Callable[[str, str], bool]) -> None:
+        for path, env in envs.items():
+            for name in [name for name, value in env.items() if must_move(name, value)]:
+                if path and secrets.get(name, env[name]) != env[name]:
+                    message = "This holds another credential than the variable of the same name elsewhere."
+                    raise Invalid([Fault(message, "Give each its own name.", (*path, "env", name))])
+                secrets[name], moved[(*path, "env", name), name] = env.pop(name), None
+
+    for env in envs.values():
+        for name in [name for name, value in env.items() if value == BLANK]:  # a copy kept with the code
+            data["secrets"] = [*data.get("secrets", ()), name]
+            del env[name]
+    move_where(is_credential)
+    telling = [value for value in secrets.values() if len(value) >= MIN_TELLING_LENGTH]
+    move_where(lambda _, text: any(value in text for value in telling))
+
+    variables = [name for env in envs.values() for name in env]
+    for path, section, key in scripts_in(data):
+        script = section[key]
         for name, value in _in_script(script):
             if value not in secrets.values():
-                while name in (*secrets, *env, *data.get("secrets", ())):
+                while name in (*secrets, *variables, *data.get("secrets", ())):
                     name += "_2"
                 secrets[name] = value
         for name, value in sorted(secrets.items(), key=lambda item: -len(item[1])):
@@ -133,13 +140,14 @@ def _is_secret_argument(name: str, value: object) -> bool:
     return names_a_credential(name) and is_credential(name, value)
 
 
-def _immovable(data: Mapping[str, Any]) -> list[KeyPath]:
+def _immovable(data: dict[str, Any]) -> list[KeyPath]:
     paths: list[KeyPath] = [
         (key,) for key, value in data.items() if _SHAPE.search(json.dumps(value).replace("\\n", " "))
     ]
-    for name, written in data.get("parameters", {}).items():
-        if _is_secret_argument(name, written.get("default") if isinstance(written, dict) else written):
-            paths.append(("parameters", name))
+    for path, section in sections_in(data):
+        for name, written in section.get("parameters", {}).items():
+            if _is_secret_argument(name, written.get("default") if isinstance(written, dict) else written):
+                paths.append((*path, "parameters", name))
     return paths
 
 

@@ -9,6 +9,7 @@ from jobstore.spec.faults import Fault, Invalid, KeyPath
 from jobstore.spec.foreign.placeholders import Gap, fill
 from jobstore.spec.foreign.reading import LACKS_COMMAND, JobFile, Supplied
 from jobstore.spec.job import NO_COMMAND, JobSpec, checked_spec
+from jobstore.spec.overlays import scripts_in, sections_in
 from jobstore.spec.scalars import BOOLEAN_WORDS, NUMBER_WITH_COMMA, Unquoted, shown, spells_a_value
 from jobstore.spec.yaml_mistakes import ODD_SPACES
 from jobstore.spec.yaml_reader import read_document
@@ -39,13 +40,18 @@ def completed(spec: JobSpec, supplied: Supplied) -> JobSpec:
     if not (supplied.command or supplied.variables):
         return spec
     data: dict[str, Any] = spec.to_data() | ({"command": supplied.command} if supplied.command else {})
-    roles = list(data.get("roles", {}).values())
-    if supplied.command and all("command" in role for role in roles):
-        for role in roles:
-            del role["command"]
-    for section, key in [(data, "bootstrap"), (data, "command"), *((role, "command") for role in roles)]:
-        if key in section:
-            section[key] = fill(section[key], supplied.variables, script=True)[0]
+    last_stage = next(reversed(spec.stages), None)
+    for path, section in sections_in(data) if supplied.command else ():
+        if path[-2:-1] == ("stages",) and path[-1] != last_stage:
+            continue  # like any setting of a launch, the command is meant for the last
+        if path:
+            section.pop("command", None)
+        roles = list(section.get("roles", {}).values())
+        if all("command" in role for role in roles):
+            for role in roles:
+                del role["command"]
+    for _, section, key in scripts_in(data):
+        section[key] = fill(section[key], supplied.variables, script=True)[0]
     settled = [gap.message for gap in _gaps_in_scripts(spec) - _gaps_in_scripts(checked_spec(data))]
     if data.get("command") != NO_COMMAND:
         settled.append(LACKS_COMMAND.message)
@@ -53,21 +59,20 @@ def completed(spec: JobSpec, supplied: Supplied) -> JobSpec:
     return checked_spec(data)
 
 
-def _scripts(spec: JobSpec) -> dict[KeyPath, str | None]:
-    scripts: dict[KeyPath, str | None] = {("bootstrap",): spec.bootstrap, ("command",): spec.command}
-    return scripts | {("roles", name, "command"): role.command for name, role in spec.roles.items()}
+def _scripts(spec: JobSpec) -> dict[KeyPath, str]:
+    return {path: section[key] for path, section, key in scripts_in(spec.to_data())}
 
 
 def _gaps_in_scripts(spec: JobSpec) -> set[Gap]:
-    return {gap for script in _scripts(spec).values() for gap in fill(script or "", {}, script=True)[1]}
+    return {gap for script in _scripts(spec).values() for gap in fill(script, {}, script=True)[1]}
 
 
 def doubtful_scripts(spec: JobSpec) -> Iterator[Fault]:
     for path, script in _scripts(spec).items():
-        if _PASTED_IN_SCRIPT.search(script or ""):
+        if _PASTED_IN_SCRIPT.search(script):
             message = "The shell takes curly quotes, long dashes and non-breaking spaces as ordinary letters."
             yield Fault(message, "If they came with pasted text, type them again.", path)
-        if " \\ " in (script or ""):
+        if " \\ " in script:
             message = "A backslash stands before a space, as happens when YAML joins lines."
             yield Fault(message, 'To keep line breaks, put "|" after the key.', path)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from jobstore.spec.faults import Fault
+from jobstore.spec.faults import Fault, KeyPath
 from jobstore.spec.panels import Panels
 from jobstore.spec.parameters import ParameterName
 from jobstore.spec.roles import DeclaredRole, Replicas, Resources, RoleName, Script
@@ -80,6 +80,23 @@ class Preset(Overlay):
 
 
 Presets = Annotated[dict[OverlayName, Preset], mapping_of_at_most(MAX_OVERLAYS), MAY_BE_BARE]
+
+
+def sections_in(data: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """The job, its stages, its presets and theirs, in what `to_data` gave."""
+    yield path, data
+    for key in ("stages", "presets"):
+        for name, section in data.get(key, {}).items():
+            yield from sections_in(section, (*path, key, name))
+
+
+def scripts_in(data: dict[str, Any]) -> Iterator[tuple[KeyPath, dict[str, Any], str]]:
+    """Each script's path, the mapping that holds it, and its key there."""
+    for path, section in sections_in(data):
+        yield from (((*path, key), section, key) for key in ("bootstrap", "command") if key in section)
+        for name, role in section.get("roles", {}).items():
+            if "command" in role:
+                yield (*path, "roles", name, "command"), role, "command"
 
 
 def overlaid(base: S, overlay: Overlay) -> S:

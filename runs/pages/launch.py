@@ -19,14 +19,19 @@ from compute.pages.capacity import capacity_of
 from compute.usage import format_money
 from jobstore.lookups import find_job_by_id, find_template, find_version
 from jobstore.models import JobVersion, Template, spec_json
+from jobstore.pages.hardware import hardware_of, preset_rows
 from jobstore.pages.job import version_asked
 from jobstore.spec import JobSpec, read_job_file
 from runs.launch import Idempotency, launch
 from runs.pages.launch_fields import INSTANCE_TYPE
 from runs.pages.launch_forms import Choices, FieldsForm, LaunchForm, YamlForm
 from runs.pages.launch_mounts import sources_of
+from runs.pages.launch_presets import refilled
 from runs.pages.wording import blockers_for, hourly
+from runs.presets import Pick, pick_preset
 from runs.preview import Preview, preview_launch, usable_groups
+from runs.quotes import Quote
+from runs.stages import first_made
 
 
 @dataclass(frozen=True)
@@ -64,18 +69,35 @@ def launch_job(request: HttpRequest, project: Project, job_id: str) -> HttpRespo
 
 
 def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> HttpResponse:
-    """A POST's `intent` is to launch (the default), to check, or to switch to the view that it names.
+    """A POST's `intent` is to launch (the default), to check, to switch to the view that it names, or to
+    pick a preset for another group.
 
-    With an `offer` instead, it is to take that up.
+    With an `offer` instead, it is to take that up, and with `choose`, to take that preset.
     """
-    user, sent = user_of(request), request.POST.dict()
+    user, sent, job = user_of(request), request.POST.dict(), subject.spec
     require_role(user, project, Role.MEMBER)
     choices = Choices(usable_groups(project), sources_of(project))
-    intent = (
-        sent.get("intent", "offer" if "offer" in sent else "launch") if request.method == "POST" else "open"
+    implied = next((word for word in ("offer", "choose") if word in sent), "launch")
+    intent = sent.get("intent", implied) if request.method == "POST" else "open"
+
+    pick = pick_preset(project, job, sent.get("group") or None, actor=user) if job.presets else Pick("")
+    linked = request.GET.get("preset", "")
+    preset = sent.get("preset") or (linked if linked in job.presets else pick.name)
+    is_chosen = "is_chosen" in sent or linked in job.presets
+    wanted = {"choose": sent.get("choose", ""), "group": preset if is_chosen else pick.name}.get(
+        intent, preset
     )
-    own = subject.spec.with_preset(next(iter(subject.spec.presets))) if subject.spec.presets else subject.spec
+    if intent == "group" and wanted == preset:
+        return HttpResponse(status=204)
+    own = job.with_preset(preset) if preset else job
     form = _form_of(own, choices, sent)
+    if wanted != preset:
+        new = job.with_preset(wanted)
+        if switched := refilled(form, own, new, choices, keep_edits=intent == "group"):
+            form, own, preset = switched, new, wanted
+        else:
+            form = _form_of(own, choices, sent)  # one that has not told its problems yet
+    is_chosen |= intent == "choose" and preset == wanted
     spec, preview, status = form.read(), None, 400
 
     if spec and not form.problems and intent in ("form", "yaml") and intent != form.view:
@@ -98,8 +120,9 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
                 group=form.group_name,
                 idempotency=once,
                 file=file,
+                preset=preset,
             )
-            return redirect(run)
+            return redirect(first_made(run))
         preview = _preview(project, spec, form, user) if spec else None
     except Refused as refused:
         form.show(refused.problems)
@@ -108,14 +131,21 @@ def _launch_page(request: HttpRequest, project: Project, subject: Subject) -> Ht
     group = preview.group if preview else _likely_group(form, choices.groups)
     if isinstance(form, FieldsForm):
         form.list_instance_types(group)
+    if job.presets and not is_chosen:
+        form.post_on_change("group", subject.form_url)
     context = {
         "project": project,
         "section": subject.section,
         "subject": subject,
         "form": form,
         "key": sent.get("key") or secrets.token_urlsafe(),
-        "base": isinstance(form, FieldsForm) and form.base is not subject.spec and form.base,
+        "base": isinstance(form, FieldsForm) and form.base is not own and form.base,
         "could_not_switch": intent in ("form", "yaml") and intent != form.view,
+        "could_not_refill": preset != wanted,
+        "preset": preset,
+        "is_chosen": is_chosen,
+        "presets": [(row, pick.passed_over.get(row.name, "")) for row in preset_rows(job)],
+        "stages": _stage_rows(spec or own, preview),
         "preview": preview,
         "warnings": [*form.warnings, *(preview.warnings if preview else ())],
         "group": group,
@@ -153,13 +183,26 @@ def _likely_group(form: LaunchForm, groups: list[ResourceGroup]) -> ResourceGrou
     return next(iter(named or priced or groups), None)
 
 
+def _stage_rows(spec: JobSpec, preview: Preview | None) -> list[dict[str, str | None]]:
+    quotes = (
+        preview.quotes
+        if preview
+        else {name: Quote(each, None) for name, each in spec.resolved_stages().items()}
+    )
+    return [
+        {"name": name, "hardware": hardware_of(quote.spec), "price": hourly(quote.price_per_hour)}
+        for name, quote in quotes.items()
+        if name
+    ]
+
+
 def _verdict(preview: Preview, user: User) -> dict[str, Any]:
     quote, offer = preview.quote, preview.offer
     types = (role.resources.instance_type for role in quote.spec.resolved_roles().values())
     return {
         "blockers": blockers_for(preview.waiting, user),
         "price": hourly(quote.price_per_hour),
-        "price_at_limit": None if quote.price_at_limit is None else format_money(quote.price_at_limit),
+        "price_at_limit": None if preview.price_at_limit is None else format_money(preview.price_at_limit),
         "instance_types": list(dict.fromkeys(filter(None, types))),
         "offer_price": offer and hourly(offer.price_per_hour),
         "offer_json": offer and json.dumps({"settings": offer.settings, "group": offer.group}),

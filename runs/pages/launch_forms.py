@@ -1,5 +1,6 @@
 """The two views of a launch's values: a field for each, or one job file."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -66,6 +67,17 @@ class LaunchForm(forms.Form):
         more = len(self.problems) - len(shown)
         return [*shown[:-1], f"{shown[-1]} ({more} more in the form)"] if more else shown
 
+    def post_on_change(self, name: str, url: str) -> None:
+        """With the field's name for its intent. The answer replaces the whole form."""
+        self.fields[name].widget.attrs |= {
+            "hx-post": url,
+            "hx-vals": json.dumps({"intent": name}),
+            "hx-target": "#launch",
+            "hx-select": "#launch",
+            "hx-swap": "outerHTML",
+            "hx-sync": "#launch:queue all",
+        }
+
     def ask_for_secrets(self, names: Iterable[str], sent: Mapping[str, str]) -> None:
         """A field for each that the project lacks. What is typed there is never written back to the page."""
         for name in (name for name in names if name not in self.secrets):
@@ -95,7 +107,7 @@ class FieldsForm(LaunchForm):
 
     def __init__(self, base: JobSpec, choices: Choices, sent: Mapping[str, str]) -> None:
         """`base` gives the initial texts, and whatever has no field."""
-        self.base = base
+        self.base, last = base, base.last_stage
         self.parameter_names = {f"parameters.{name}": name for name in base.parameters}
         self.sections = {
             "parameters": {
@@ -103,11 +115,11 @@ class FieldsForm(LaunchForm):
                 for key, name in self.parameter_names.items()
             },
             "data": mount_fields(base, choices.sources),
-            "resources": resource_fields(base),
-            "policy": policy_fields(base),
+            "resources": resource_fields(last),
+            "policy": policy_fields(last),
         }
         fields = {key: field for section in self.sections.values() for key, field in section.items()}
-        super().__init__(fields | {INSTANCE_TYPE: instance_type_field(base)}, choices.groups, sent)
+        super().__init__(fields | {INSTANCE_TYPE: instance_type_field(last)}, choices.groups, sent)
         self.mount_paths: list[str] = []  # of the spec that was read
         self.resources_error = ""
 
@@ -153,8 +165,10 @@ class FieldsForm(LaunchForm):
     def show(self, problems: Iterable[Problem]) -> None:
         keys = {dotted(("parameters", name)): key for key, name in self.parameter_names.items()}
         keys[f"mounts.{added_path(self.texts)}"] = ADDED
+        of_last_stage = f"stages.{next(reversed(self.base.stages), '')}."
         for problem in (by_path(each, self.mount_paths) for each in problems):
-            key, advice = keys.get(problem.field or "", problem.field), _advice(problem)
+            field = (problem.field or "").removeprefix(of_last_stage)
+            key, advice = keys.get(field, field), _advice(problem)
             if key in self.fields:
                 self.add_error(key, advice)
                 advice = advice if key == "group" else f"{self.fields[key].label}: {advice}"
@@ -170,6 +184,7 @@ class YamlForm(LaunchForm):
 
     def __init__(self, initial: JobSpec, choices: Choices, sent: Mapping[str, str]) -> None:
         super().__init__({"job_file": job_file_field(initial)}, choices.groups, sent)
+        self.preset = sent.get("preset", "")
 
     def read(self) -> JobSpec | None:
         try:
@@ -179,7 +194,8 @@ class YamlForm(LaunchForm):
             return None
         self.warnings += file.warnings
         self.secrets = file.secrets
-        return file.spec
+        # The job's own file, pasted whole, has its presets still.
+        return file.spec.with_preset(self.preset) if self.preset in file.spec.presets else file.spec
 
     def show(self, problems: Iterable[Problem]) -> None:
         for problem in problems:

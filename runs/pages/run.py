@@ -22,6 +22,7 @@ from runs.models import Packages, Replica, Run
 from runs.mounts.showing import mounts_with_pages
 from runs.pages.run_frame import TABS, in_units, is_refresh, render_tab
 from runs.pages.run_outputs import file_context, folder_context
+from runs.stages import first_made
 
 MAX_EVENTS = 1000
 MAX_TAGS = 500
@@ -109,7 +110,7 @@ def again(request: HttpRequest, id: str) -> HttpResponse:
     run = find_run(user, id)
     require_role(user, run.project, Role.MEMBER)
     try:
-        return redirect(launch_again(run, actor=user))
+        return redirect(first_made(launch_again(run, actor=user)))
     except Refused as refused:
         for problem in refused.problems:
             messages.error(request, f"It was not launched. {problem.message} {problem.cure or ''}".rstrip())

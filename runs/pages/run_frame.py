@@ -21,6 +21,7 @@ from runs.pages.run_pace import in_words
 from runs.pages.wording import blockers_for, hourly
 from runs.releasing import name_to_release
 from runs.samples import has_samples
+from runs.stages import stages_of
 from runs.waiting import Waits
 
 TABS = {
@@ -53,6 +54,7 @@ def render_tab(request: HttpRequest, run: Run, tab: str, **context: Any) -> Http
         "section": "runs",
         "tab": tab,
         "tabs": {name: route for name, route in TABS.items() if name != "samples" or with_samples},
+        "stages": stages_of(run),
         "pace": (pace := pace_of(run)) and in_words(pace),
         "may_act": has_role(user, run.project, Role.MEMBER),
         "ports": run.spec.ports if goes_on else (),

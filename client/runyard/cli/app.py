@@ -116,6 +116,10 @@ def launch(
         ),
     ],
     group: Annotated[str | None, Option(metavar="G", help="The resource group.")] = None,
+    preset: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Such as quick. By default the largest that the group can run."),
+    ] = None,
     parameters: Annotated[
         list[str] | None,
         Option("-p", "--parameter", metavar="NAME=VALUE", help="Set a parameter; may be repeated."),
@@ -143,7 +147,7 @@ def launch(
 
     api = connect(project)
     given = supplied(command, variables, choice)
-    plan = launching.prepare(api, target, group, parameters or [], settings or [], given, mounts)
+    plan = launching.prepare(api, target, group, parameters or [], settings or [], given, mounts, preset)
     if dry_run:
         launching.rehearse(plan, as_json=as_json)
         return

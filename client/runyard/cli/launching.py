@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+from functools import partial
 from pathlib import Path
 
 from runyard.cli.api import Api, Json
@@ -33,9 +34,11 @@ def prepare(
     settings: list[str],
     given: Json,
     mounts: list[str] | None = None,
+    preset: str | None = None,
 ) -> Plan:
     body: Json = {"project": api.project, "group": group, "parameters": read_pairs("-p", parameters)}
     body |= {"settings": read_settings(settings), **read_mounts(mounts), **given}
+    body |= {"preset": preset} if preset else {}
     if target.startswith("job:"):
         if not (saved := _SAVED_JOB.fullmatch(target)):
             raise Failure("Name a job after job:. To see them, run: runyard jobs list")
@@ -78,11 +81,11 @@ def launch(api: Api, plan: Plan, *, ask: bool) -> Json:
             raise Failure("Nothing was launched.")
     if plan.snapshot:
         upload(api, plan.snapshot)
+    # What the plan showed, though the group may have grown or gone out of reach since.
+    body = plan.body | ({"preset": preset["name"]} if (preset := plan.preview.get("preset")) else {})
     headers = {"Idempotency-Key": secrets.token_hex(16)}
     try:
-        return api.patiently(
-            lambda: api.call("POST", "/runs", json=plan.body, headers=headers), PATIENCE_SECONDS
-        )
+        return api.patiently(lambda: api.call("POST", "/runs", json=body, headers=headers), PATIENCE_SECONDS)
     except Unreachable as outage:
         raise Failure(*outage.args, _MAYBE_LAUNCHED) from None
     except KeyboardInterrupt:
@@ -94,20 +97,28 @@ def announce(run: Json, *, as_json: bool) -> None:
     if as_json:
         print_json(run)
     else:
-        say(_announcement(run))
+        for line in _announcement(run):
+            say(line)
 
 
 def follow(api: Api, run: Json, *, as_json: bool) -> Json:
-    """Standard output gets the log or, as JSON, the run once it has ended."""
-    note(_announcement(run))
-    ended = follow_log(api, run, LogChoice(), form="aside" if as_json else "text")
+    """Standard output gets the log, stage after stage, or as JSON the run once it has ended."""
+    for line in _announcement(run):
+        note(line)
+    stages, ended = run.get("stages", []), run
+    for place, stage in enumerate(stages or [run], 1):
+        if stages:
+            note(f"Stage {place} of {len(stages)}: {stage['name']}", "dim")
+            ended = api.patiently(partial(api.get, f"/runs/{stage['id']}"), PATIENCE_SECONDS)
+        ended = follow_log(api, ended, LogChoice(), form="aside" if as_json else "text")
     if as_json:
         print_json(ended)
     return ended
 
 
-def _announcement(run: Json) -> str:
-    return f"Launched {run_label(run)} as {run['id']}: {run['url']}"
+def _announcement(run: Json) -> list[str]:
+    earlier = [f"Launched the stage {stage['name']} as {stage['id']}" for stage in run.get("stages", [])[:-1]]
+    return [*earlier, f"Launched {run_label(run)} as {run['id']}: {run['url']}"]
 
 
 def _preview(api: Api, body: Json) -> Json:

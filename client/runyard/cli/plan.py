@@ -36,9 +36,10 @@ def print_plan(plan: Plan) -> None:
     fields: list[tuple[str, list[Cell]]] = [
         ("Job", [f"{name}, in the project {preview['project']}"]),
         ("Format", [] if preview["format"] == "runyard" else [preview["format"]]),
+        ("Preset", _preset_lines(preview.get("preset"))),
         *_code_fields(plan),
         ("Environment", [preview["environment"] or preview["spec"]["image"]]),
-        ("Resources", [_role_line(name, role) for name, role in preview["roles"].items()]),
+        *_resource_fields(preview),
         ("Parameters", [*parameter_lines(preview["parameters"])]),
         ("Mounts", [*mount_lines(preview)]),
         ("Group", [preview["group"]]),
@@ -51,13 +52,36 @@ def print_plan(plan: Plan) -> None:
     print_fields(fields, sys.stderr)
 
 
+def _preset_lines(preset: Json | None) -> list[Cell]:
+    if not preset:
+        return []
+    return [
+        f"{preset['name']}: {' '.join(preset['help'].split())}".removesuffix(": "),
+        *((f"Not {each['name']}: {each['reason']}", "dim") for each in preset["passed_over"]),
+    ]
+
+
+def _resource_fields(preview: Json) -> list[tuple[str, list[Cell]]]:
+    parts = {f"Stage {each['name']}": each for each in preview.get("stages", [])} or {"Resources": preview}
+    return [
+        (label, [_role_line(name, role) for name, role in part["roles"].items()])
+        for label, part in parts.items()
+    ]
+
+
 def _price_lines(preview: Json) -> list[Cell]:
     if preview["price_per_hour"] is None:
         return []
-    price, at_limit = hourly(preview["price_per_hour"], preview["currency"]), preview["price_at_time_limit"]
+    currency = preview["currency"]
+    by_stage: list[Cell] = [f"{each['name']}: {_price(each, currency)}" for each in preview.get("stages", [])]
+    return by_stage or [_price(preview, currency)]
+
+
+def _price(quoted: Json, currency: str) -> str:
+    price, at_limit = hourly(quoted["price_per_hour"], currency), quoted["price_at_time_limit"]
     if at_limit is None:
-        return [f"{price}, with no time limit"]
-    return [f"{price}, {money_text(at_limit, preview['currency'])} at the time limit"]
+        return f"{price}, with no time limit"
+    return f"{price}, {money_text(at_limit, currency)} at the time limit"
 
 
 def _offer_lines(preview: Json) -> list[Cell]:
@@ -65,7 +89,9 @@ def _offer_lines(preview: Json) -> list[Cell]:
         return []
     price = offer["price_per_hour"]
     cost = "" if price is None else f" That costs {hourly(price, preview['currency'])}."
-    return [(f"{offer['message']}{cost} Add:", "green"), offer_flags(offer)]
+    # Another group might pick another preset, of which the offer says nothing.
+    same = f" --preset {preset['name']}" if (preset := preview.get("preset")) else ""
+    return [(f"{offer['message']}{cost} Add:", "green"), offer_flags(offer) + same]
 
 
 def _code_fields(plan: Plan) -> list[tuple[str, list[Cell]]]:

@@ -90,6 +90,8 @@ def show_run(api: Api, reference: str, *, as_json: bool) -> None:
         ("Failure", run["failure"]["message"].split("\n") if run["failure"] else []),
         *diagnosis_fields(run),
         ("Job", [f"{source}, version {run['version']}" if run["version"] else "Not launched by Runyard"]),
+        ("Preset", [run["preset"]] if run.get("preset") else []),
+        ("Stages", [_stage_line(stage, run) for stage in run.get("stages", ())]),
         ("Project", [run["project"]]),
         ("Group", [run["group"]] if run["group"] else []),
         ("Launched", [f"{local_time(run['created_at']):%Y-%m-%d %H:%M:%S}{author}"]),
@@ -119,6 +121,11 @@ def stop_run(api: Api, reference: str, *, as_json: bool) -> None:
         say(f"{run_label(run)} {run['state']}.")
     else:
         say(f"{run_label(run)} is stopping. To see it end: runyard wait {run['id']}")
+    live = [each for each in before.get("stages", ()) if each["state"] not in (*ENDED, None)]
+    if before["state"] not in ENDED and (
+        others := [each["name"] for each in live if each["id"] != run["id"]]
+    ):
+        note(f"Its other stages stop with it: {', '.join(others)}.")
 
 
 def move_to_front(api: Api, reference: str, *, as_json: bool) -> None:
@@ -127,6 +134,11 @@ def move_to_front(api: Api, reference: str, *, as_json: bool) -> None:
         print_json(run)
     else:
         say(f"{run_label(run)} now goes before your other runs of its priority.")
+
+
+def _stage_line(stage: Json, run: Json) -> str:
+    which = "this run" if stage["id"] == run["id"] else stage["id"]
+    return f"{stage['name']} ({which}): {stage['state'] or 'deleted'}"
 
 
 def _cost(run: Json) -> str:
