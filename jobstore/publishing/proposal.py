@@ -10,6 +10,8 @@ from jobstore.models import Audience, Job, JobVersion, Review, Template
 from jobstore.publishing.listing import Listing
 from jobstore.publishing.privacy import code_for_others, spec_for_others
 from jobstore.publishing.scan import Scanner, unscanned
+from jobstore.spec.faults import dotted
+from jobstore.spec.overlays import sections_in
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,14 @@ class Proposal:
         if spec.code_connection:
             cure = "Launch it from a folder, and publish that version."
             yield Problem("Its code is in your bucket, which others cannot read.", "code", cure)
-        for name, role in spec.roles.items():
-            if role.group and self.audience == Audience.INSTALLATION:
-                yield Problem(
-                    f"Other organizations may not have the resource group {role.group}.",
-                    f"roles.{name}.group",
-                    "Remove the key, so that launchers choose a group, or publish for your organization.",
-                )
+        for path, section in sections_in(spec.to_data()):
+            for name, role in section.get("roles", {}).items():
+                if (group := role.get("group")) and self.audience == Audience.INSTALLATION:
+                    yield Problem(
+                        f"Other organizations may not have the resource group {group}.",
+                        dotted((*path, "roles", name, "group")),
+                        "Remove the key, so that launchers choose a group, or publish for your organization.",
+                    )
 
 
 def propose(
