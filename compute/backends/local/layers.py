@@ -78,8 +78,15 @@ def build_plan(layers: Sequence[Layer], passed: Mapping[str, str]) -> list[dict[
 
 
 def base_variables(layers: Sequence[Layer], home: str, scratch: str) -> dict[str, str]:
+    def in_each_layer(folder: str) -> str:
+        return ":".join(f"{layer.mount.path}/{folder}" for layer in reversed(layers))
+
     return {
-        "PATH": ":".join([*(f"{layer.mount.path}/bin" for layer in reversed(layers)), SYSTEM_PATH]),
+        "PATH": f"{in_each_layer('bin')}:{SYSTEM_PATH}",
+        # mpi4py and Jupyter look for what wheels put here under sys.prefix, which is only the top layer.
+        "LD_LIBRARY_PATH": in_each_layer("lib"),
+        "JUPYTER_PATH": in_each_layer("share/jupyter"),
+        "JUPYTER_CONFIG_PATH": in_each_layer("etc/jupyter"),
         "HOME": home,
         "TMPDIR": scratch,
         "LANG": "C.UTF-8",
