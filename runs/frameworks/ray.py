@@ -49,6 +49,8 @@ def setup(scene: Scene) -> Setup:
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # or Ray's makers are told that statistics are off
             "RAY_worker_niceness": "0",  # at Ray's 15, tasks starve beside other runs
+            # Without the dashboard, Ray Train says this every second, which would also hide a stall.
+            "RAY_DEDUP_LOGS_SKIP_REGEX": "Failed to query Ray Train Controller actor state",
             "DASHBOARD_METRIC_PORT": str(ports["dashboard"]),
             "AUTOSCALER_METRIC_PORT": str(ports["autoscaler"]),
         },

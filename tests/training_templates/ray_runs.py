@@ -1,0 +1,28 @@
+"""What the tests of the Ray templates share."""
+
+import re
+
+
+def train_on_two_nodes(trainer, slug):
+    run = trainer.train(slug)
+    assert_two_nodes(trainer.log(run))
+    return run
+
+
+def train_through_a_kill(trainer, slug):
+    """The run, once it has resumed from a checkpoint and finished."""
+    run = trainer.start(slug)
+    trainer.kill_after_checkpoint(run)
+    trainer.finish(run)
+    assert_two_nodes(log := trainer.log(run, attempt=2))
+    assert re.search(r"Resuming from step [1-9]", log) and "step 0 " not in log, log
+    return run
+
+
+def assert_two_nodes(log):
+    assert "Started training worker group of size 2" in log and "node_rank=1" in log, log
+    assert "Failed to query" not in log, "Ray Train's warning about the dashboard is back"
+
+
+def measured(log):
+    return float(re.search(r"Measured (\d\.\d+)", log)[1])
