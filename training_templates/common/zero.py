@@ -5,6 +5,7 @@ config = zero_config("z3", micro_batch=8)
 engine, *_ = deepspeed.initialize(model=model, optimizer=torch.optim.AdamW(...), config=config)
 """
 
+import warnings
 from typing import Any
 
 import deepspeed
@@ -19,6 +20,8 @@ def join_deepspeed() -> None:
     # On a CPU DeepSpeed would spend minutes building a shared-memory allreduce, which gloo replaces.
     # The name is internal to DeepSpeed, so check it when you change the pinned version.
     deepspeed.ops.__compatible_ops__ = {"deepspeed_shm_comm": False}
+    # Stage 3 calls collectives by their old names, and torch would say so at every step.
+    warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
     deepspeed.init_distributed(auto_mpi_discovery=False)
 
 

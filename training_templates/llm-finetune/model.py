@@ -39,9 +39,7 @@ def load_tokenizer(config: Config) -> PreTrainedTokenizerBase:
 def load_model(config: Config, dtype: torch.dtype) -> nn.Module:
     model = AutoModelForCausalLM.from_pretrained(model_source(config), dtype=dtype)
     if config.gradient_checkpointing:
-        # The other kind compares shapes when it recomputes, and by then ZeRO 3 has emptied frozen weights.
-        model.gradient_checkpointing_enable({"use_reentrant": True})
-        model.enable_input_require_grads()
+        model.activation_checkpointing_enable({"use_reentrant": True})  # works under every ZeRO stage
     torch.manual_seed(config.seed)
     if config.finetuning_type == "full":
         return model
