@@ -48,7 +48,7 @@ for name in ("galore", "galore_8bit", "adamw", "adamw_8bit"):
     lean = replace(config, optimizer=name)
     plain = replace(lean, per_layer_updates=False, activation_checkpointing=False)
     expected, found["bytes"][name] = weights_after_six_steps(plain)
-    found["same"][name] = [torch.equal(weights_after_six_steps(each, 3)[0], expected) for each in (plain, lean)]
+    found["same"][name] = [expected.equal(weights_after_six_steps(each, 3)[0]) for each in (plain, lean)]
 
 straight = list(islice(batches(config.train_files, coder, config, Position()), 700))
 resumed = islice(batches(config.train_files, coder, config, straight[349][1]), 350)
@@ -78,7 +78,6 @@ def test_it_learns_with_less_optimizer_state_than_adamw(trainer):
     assert low_rank == full - saved + 2 * 7 * 32 * 128 * 4 < full / 2
 
     found = json.loads(re.search(r"FOUND (.*)", trainer.use_model(run, CHECKS))[1])
-    print(untrained, trained, low_rank, full, found)
     assert found["loss"] == pytest.approx(trained, abs=1e-4)
     assert all(all(same) for same in found["same"].values()), found["same"]
     assert found["bytes"]["galore_8bit"] < found["bytes"]["adamw_8bit"] < found["bytes"]["adamw"] / 3

@@ -80,12 +80,10 @@ def test_one_launch_prepares_the_corpus_and_trains(trainer):
     series = server.series(run, "validation/loss")
     losses = dict(zip(series["step"], series["value"], strict=True))
     best = sorted(losses, key=losses.get)
-    print(losses)
     assert losses[0] > 5 and losses[300] < 2.5
     assert checkpoints_of(trainer, run) == {*best[:2], 300}
 
     loss, parameters = json.loads(re.search(r"FOUND (.*)", trainer.use_model(run, CHECKS))[1])
-    print(loss, parameters)
     assert loss == pytest.approx(losses[best[0]], abs=0.15)  # on other sequences of the held-out text
     del parameters["tiny"]
     named = {size: float(size[:-1]) * {"m": 1e6, "b": 1e9}[size[-1]] for size in parameters}
