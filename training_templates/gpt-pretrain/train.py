@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import nullcontext
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -53,12 +54,15 @@ DECIDING = (
 
 
 def verified_shards(config: Config, tokenizer: DocumentTokenizer) -> dict[str, list[Product]]:
+    # Reading a large shard over the network may outlast the ten minutes that NCCL waits by default.
+    patient = dist.new_group(timeout=timedelta(hours=6))
     shards: dict[str, list[Product]] = {"train": [], "validation": []}
     for number, part in enumerate(plan_parts(config)):
         shard = shard_of(part, tokenizer)
         if number % world_size() == rank():
             check_counts(shard.path, shard.verify().counts, part.text.manifest().counts)
         shards[part.split].append(shard)
+    dist.barrier(patient)
     return shards
 
 
