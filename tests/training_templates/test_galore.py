@@ -50,8 +50,8 @@ for name in ("galore", "galore_8bit", "adamw", "adamw_8bit"):
     expected, found["bytes"][name] = weights_after_six_steps(plain)
     found["same"][name] = [expected.equal(weights_after_six_steps(each, 3)[0]) for each in (plain, lean)]
 
-straight = list(islice(batches(config.train_files, coder, config, Position()), 700))
-resumed = islice(batches(config.train_files, coder, config, straight[349][1]), 350)
+straight = list(islice(batches("train", coder, config, Position()), 700))
+resumed = islice(batches("train", coder, config, straight[349][1]), 350)
 found["same"]["data"] = [all((a == b).all() for (a, _), (b, _) in zip(resumed, straight[350:], strict=True))]
 print("FOUND", json.dumps(found))
 """

@@ -26,6 +26,14 @@ def file_names(patterns: str) -> list[str]:
     return names
 
 
+def split_files(train_files: str, validation_files: str) -> dict[str, list[str]]:
+    """The names of "train" and of "validation", which must have none in common."""
+    train, validation = file_names(train_files), file_names(validation_files)
+    if both := set(train) & set(validation):
+        raise DataError(f"{min(both)} is in both train_files and validation_files.")
+    return {"train": train, "validation": validation}
+
+
 def _expand(pattern: str) -> list[str]:
     found = re.search(r"\{(\d+)\.\.(\d+)\}", pattern)
     if not found:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from common.corpus import file_names, find_file
+from common.corpus import find_file, split_files
 from common.download import download
 from common.jsonl import DataError, read_texts
 from common.tokenizer import DocumentTokenizer
@@ -24,9 +24,9 @@ class Position(NamedTuple):
     batch: int = 0
 
 
-def documents(files: str, config: Config, start: Position) -> Iterator[tuple[str, Position]]:
+def documents(split: str, config: Config, start: Position) -> Iterator[tuple[str, Position]]:
     """Each text, with the position after it."""
-    names = file_names(files)
+    names = split_files(config.train_files, config.validation_files)[split]
     for file in count(start.file):
         name = names[file % len(names)]
         skipped = start.document if file == start.file else 0
@@ -42,10 +42,10 @@ def documents(files: str, config: Config, start: Position) -> Iterator[tuple[str
 
 
 def batches(
-    files: str, tokenizer: DocumentTokenizer, config: Config, start: Position
+    split: str, tokenizer: DocumentTokenizer, config: Config, start: Position
 ) -> Iterator[tuple[np.ndarray, Position]]:
-    """Each batch of tokens, with the position from which the stream goes on after it."""
-    texts = documents(files, config, start)
+    """Each batch of "train" or "validation", with the position from which the stream goes on after it."""
+    texts = documents(split, config, start)
     batch_tokens = config.batch_size * config.sequence_length
     while True:
         tokens: list[int] = []
@@ -62,5 +62,5 @@ def batches(
 
 
 def validation_batches(tokenizer: DocumentTokenizer, config: Config) -> list[np.ndarray]:
-    stream = batches(config.validation_files, tokenizer, config, Position())
+    stream = batches("validation", tokenizer, config, Position())
     return [batch for batch, _ in islice(stream, config.validation_batches)]

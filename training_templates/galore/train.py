@@ -85,13 +85,15 @@ def main(config: Config) -> None:
     done, position = resume(model, optimizers)
     if not done:
         evaluate(model, held_out, 0)
-    stream = batches(config.train_files, tokenizer, config, position)
+    stream = batches("train", tokenizer, config, position)
     for step in range(done + 1, config.steps + 1):
         batch, position = next(stream)
         rate = warmup_then_cosine(
             step, peak=config.learning_rate, warmup_steps=config.warmup_steps, steps=config.steps
         )
         loss = loss_on(model, batch)
+        if not loss.isfinite():  # Going on would replace the only checkpoint with ruined weights.
+            sys.exit(f"The loss is {loss.item()} at step {step}. Lower learning_rate, or raise warmup_steps.")
         optimizers.descend(loss, rate)
 
         if step == 1 or step % LOG_EVERY == 0:

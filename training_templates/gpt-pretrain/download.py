@@ -6,20 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
-from common.corpus import file_names, find_file
+from common.corpus import find_file, split_files
 from common.download import TIMEOUT_SECONDS, download
 from common.jsonl import DataError
 from config import Config, run_stage
 from manifests import WORKSPACE, Counts, Manifest, Product, check_counts, key_of, own_share, sha256_of
 
 import runyard
-
-
-def split_names(config: Config) -> dict[str, list[str]]:
-    train, validation = file_names(config.train_files), file_names(config.validation_files)
-    if both := set(train) & set(validation):
-        raise DataError(f"{min(both)} is in both train_files and validation_files.")
-    return {"train": train, "validation": validation}
 
 
 def downloaded(config: Config, name: str) -> Product:
@@ -54,8 +47,8 @@ def fetch(origin: Path | str, product: Product) -> Manifest:
 
 
 def main(config: Config) -> None:
-    names = [name for split in split_names(config).values() for name in split]
-    for number, name in own_share(names):
+    names = split_files(config.train_files, config.validation_files)
+    for number, name in own_share(names["train"] + names["validation"]):
         with TemporaryDirectory() as scratch:
             manifest = fetch(find_file(config.source, name, Path(scratch)), downloaded(config, name))
         runyard.log({"download/bytes": manifest.size}, step=number)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from common.corpus import split_files
 from common.jsonl import DataError, read_texts
 from config import Config, run_stage
-from download import downloaded, split_names
+from download import downloaded
 from manifests import WORKSPACE, Counts, Product, check_counts, key_of, own_share
 
 import runyard
@@ -23,7 +24,7 @@ class Part:
 
 def plan_parts(config: Config) -> list[Part]:
     parts = []
-    for split, names in split_names(config).items():
+    for split, names in split_files(config.train_files, config.validation_files).items():
         for start in range(0, len(names), config.files_per_part):
             files = [downloaded(config, name) for name in names[start : start + config.files_per_part]]
             checksums = [file.manifest().sha256 for file in files]

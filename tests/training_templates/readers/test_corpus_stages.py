@@ -70,6 +70,11 @@ def test_a_second_launch_keeps_what_is_sound_and_nothing_stale(code, corpus, cap
     assert prepare(code, config) == [["a", "b", "d"], ["v"]]
 
 
+def test_a_file_cannot_be_both_trained_on_and_held_out(code, corpus):
+    with pytest.raises(DataError, match=r"1\.jsonl\.zst is in both"):
+        code.download.main(code.config.Config(str(corpus), "{0..1}.jsonl.zst", "1.jsonl.zst"))
+
+
 def test_replicas_divide_the_files(code, corpus, monkeypatch):
     config = config_of(code, corpus)
     monkeypatch.setenv("RUNYARD_NODES", "2")
