@@ -12,6 +12,15 @@ parameters:
   seed: {default: 0, min: 0, max: 4294967295, help: "Fixes the first weights, the distortions and their order"}
 env:
   OMP_NUM_THREADS: 1 # matches cpus
+presets:
+  quick:
+    help: Two layers of 256 units, on one core.
+  full:
+    help: Two layers of 512 units, on four cores. It needs no GPU either.
+    parameters: {hidden_units: 512}
+    resources: {cpus: 4}
+    env: {OMP_NUM_THREADS: 4}
+max_restarts: 2
 tags: [vision]
 panels:
   - {title: Loss, keys: [train/loss, test/loss], log_y: true}

@@ -4,3 +4,4 @@ tab: train
 category: general
 framework: scikit-learn
 hardware: CPU
+common: [check.py]
