@@ -31,6 +31,8 @@ def test_ddp_launched_from_the_browser_trains_on_both_nodes_and_leaves_its_model
 ):
     page.goto(stack.sign_in_link())
     page.locator('a[href$="/store/pytorch-ddp/launch"]').click()
+    page.wait_for_url("**/launch")
+    page.goto(f"{page.url}?preset=quick")  # On a large machine, Full would fit the cluster's pretend GPUs.
     page.get_by_role("button", name="Launch", exact=True).click()
     heading = page.get_by_role("heading", level=1)
     expect(heading).to_contain_text("pytorch-ddp #1")

@@ -132,7 +132,7 @@ def test_source_opens_at_the_file_that_the_command_names(page):
     html = page("/fashion-mnist", tab="source")
     assert 'aria-label="train.py"' in html
     assert '<span class="kn">import</span>' in html
-    assert 'aria-label="model.py"' in page("/fashion-mnist", tab="source", file="model.py")
+    assert 'aria-label="job.yaml"' in page("/fashion-mnist", tab="source", file="job.yaml")
 
 
 def test_source_of_any_file_is_text_or_says_why_not(page, give_code, browser_of, member):

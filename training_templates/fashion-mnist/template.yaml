@@ -4,3 +4,4 @@ tab: train
 category: single-gpu
 framework: PyTorch
 hardware: CPU or 1 GPU
+common: [check.py, checkpoints.py, devices.py, distributed.py, download.py, fashion_cnn.py, fashion_mnist.py, folders.py]

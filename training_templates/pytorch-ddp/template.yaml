@@ -4,3 +4,4 @@ tab: train
 category: distributed
 framework: PyTorch
 hardware: 2 nodes, CPU or GPU
+common: [check.py, checkpoints.py, devices.py, distributed.py, folders.py]

@@ -1,21 +1,21 @@
-"""Train one classifier in several processes, each on points of its own. Start it with torchrun."""
+"""Train one classifier in several processes, each on generated points of its own. Start it with torchrun."""
 
 import math
-import os
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from common.checkpoints import resume, save_and_exit, save_checkpoint, save_weights
+from common.devices import autocast, choose_device, grad_scaler
+from common.distributed import agree_to_stop, mean_over_processes, process_group, rank, world_size
+from common.folders import MODEL_DIR
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 import runyard
 
-MODEL = Path(os.environ.get("RUNYARD_MODEL_DIR", "model")) / "model.pt"
-DEVICE = torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if torch.cuda.is_available() else "cpu")
-LOG_EVERY, TEST_EVERY = 10, 250
+LOG_EVERY, TEST_EVERY, CHECKPOINT_EVERY = 10, 250, 500
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,23 @@ class Config:
     arms: int = 5
 
 
-def spirals(count: int, arms: int) -> tuple[Tensor, Tensor]:
-    labels = torch.randint(arms, (count,), device=DEVICE)
-    radius = torch.rand(count, device=DEVICE) * 2 + 0.2
-    angle = 2 * math.pi * (radius + labels / arms) + 0.2 * torch.randn(count, device=DEVICE)
+def build_model(arms: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(2, 256), nn.GELU(), nn.Linear(256, 256), nn.GELU(), nn.Linear(256, arms))
+
+
+def spirals(count: int, arms: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    labels = torch.randint(arms, (count,), device=device)
+    radius = torch.rand(count, device=device) * 2 + 0.2
+    angle = 2 * math.pi * (radius + labels / arms) + 0.2 * torch.randn(count, device=device)
     return radius[:, None] * torch.stack([angle.cos(), angle.sin()], dim=1), labels
 
 
-def mean_over_processes(value: Tensor) -> float:
-    total = value.detach().clone()
-    dist.all_reduce(total)
-    return total.item() / dist.get_world_size()
+@torch.no_grad()
+def evaluate(model: nn.Module, points: Tensor, labels: Tensor, step: int) -> None:
+    accuracy = mean_over_processes((model(points).argmax(dim=1) == labels).float().mean())
+    if rank() == 0:
+        runyard.log({"test/accuracy": accuracy}, step=step)
+        print(f"step {step}  test accuracy {accuracy:.2%}", flush=True)
 
 
 def weights_agree(model: nn.Module) -> bool:
@@ -48,51 +54,53 @@ def weights_agree(model: nn.Module) -> bool:
     return torch.equal(own, first)
 
 
-def train(config: Config) -> nn.Module:
+def train(config: Config, device: torch.device) -> nn.Module:
     # Each process draws other points. DDP gives all of them the first one's weights.
-    torch.manual_seed(dist.get_rank())
-    test_points, test_labels = spirals(5000, config.arms)
-    layers = [nn.Linear(2, 256), nn.GELU(), nn.Linear(256, 256), nn.GELU(), nn.Linear(256, config.arms)]
-    model = nn.parallel.DistributedDataParallel(nn.Sequential(*layers).to(DEVICE))
+    torch.manual_seed(rank())
+    test_points, test_labels = spirals(5000, config.arms, device)
+    model = nn.parallel.DistributedDataParallel(build_model(config.arms).to(device))
     optimizer = torch.optim.AdamW(model.parameters(), config.learning_rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, config.steps)
+    scaler = grad_scaler(device)
+    step = resume(model, optimizer, schedule=schedule, scaler=scaler)
+    if step == 0:
+        evaluate(model, test_points, test_labels, step)
 
-    for step in range(1, config.steps + 1):
-        points, labels = spirals(config.batch_size, config.arms)
-        loss = cross_entropy(model(points), labels)
+    while step < config.steps:
+        points, labels = spirals(config.batch_size, config.arms, device)
+        with autocast(device):
+            loss = cross_entropy(model(points), labels)
         optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
         schedule.step()
+        step += 1
 
-        # Every process takes part in a mean, and only the first reports it.
-        metrics = {"train/loss": mean_over_processes(loss)} if step % LOG_EVERY == 0 else {}
         if step % TEST_EVERY == 0 or step == config.steps:
-            with torch.no_grad():
-                right = model.module(test_points).argmax(dim=1) == test_labels
-            metrics["test/accuracy"] = mean_over_processes(right.float().mean())
-        if dist.get_rank() == 0:
-            runyard.log(metrics, step=step)
-            runyard.progress(step, config.steps)
-            if "test/accuracy" in metrics:
-                print(f"step {step}  test accuracy {metrics['test/accuracy']:.2%}")
-    return model.module
+            evaluate(model, test_points, test_labels, step)
+        # These steps are so short that the processes confer only now and then.
+        if step % LOG_EVERY == 0:
+            mean_loss = mean_over_processes(loss)  # Every process takes part, and only the first reports.
+            if rank() == 0:
+                runyard.log({"train/loss": mean_loss}, step=step)
+                runyard.progress(step, config.steps)
+            if agree_to_stop(device):
+                save_and_exit(step, model, optimizer, schedule=schedule, scaler=scaler)
+        if step % CHECKPOINT_EVERY == 0:
+            save_checkpoint(step, model, optimizer, schedule=schedule, scaler=scaler)
+    return model
 
 
 def main(config: Config) -> None:
-    if DEVICE.type == "cuda":
-        torch.cuda.set_device(DEVICE)
-    dist.init_process_group("nccl" if DEVICE.type == "cuda" else "gloo")
-    name = f"Process {dist.get_rank() + 1} of {dist.get_world_size()}"
-    print(f"{name} has joined, on {DEVICE}")
-    model = train(config)
-    if not weights_agree(model):
-        sys.exit(f"{name} ended with other weights than the first.")
-    print(f"{name} ended with the shared weights")
-    if dist.get_rank() == 0:
-        MODEL.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(model.cpu().state_dict(), MODEL)
-    dist.destroy_process_group()
+    device = choose_device()
+    with process_group(device):
+        model = train(config, device)
+        name = f"Process {rank() + 1} of {world_size()}"
+        if not weights_agree(model):
+            sys.exit(f"{name} ended with other weights than the first.")
+        print(f"{name} ended with the shared weights", flush=True)
+        save_weights(model, MODEL_DIR / "model.pt")
 
 
 if __name__ == "__main__":
