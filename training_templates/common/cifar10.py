@@ -23,9 +23,9 @@ RECORD_BYTES = 1 + 3 * 32 * 32  # a label, and then the red, green and blue plan
 Labelled = tuple[np.ndarray, np.ndarray]
 
 
-def fetch(data_url: str = URL) -> Path:
+def fetch_cifar10(data_url: str) -> Path:
     try:
-        return download(f"{data_url.rstrip('/')}/{ARCHIVE}", DOWNLOAD_DIR / ARCHIVE, CHECKSUM)
+        return download(f"{(data_url or URL).rstrip('/')}/{ARCHIVE}", DOWNLOAD_DIR / ARCHIVE, CHECKSUM)
     except DownloadError as error:
         sys.exit(
             f"Downloading CIFAR-10 failed: {error}.\n"
@@ -33,7 +33,7 @@ def fetch(data_url: str = URL) -> Path:
         )
 
 
-def load(source: Path) -> tuple[Labelled, Labelled]:
+def load_cifar10(source: Path) -> tuple[Labelled, Labelled]:
     """The training and the test set, each as images of shape (N, 3, 32, 32) and labels, in bytes."""
     try:
         files = read_batches(source)

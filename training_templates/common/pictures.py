@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import cifar10, fashion_mnist
+from common.cifar10 import fetch_cifar10, load_cifar10
+from common.fashion_mnist import URL as FASHION_MNIST_URL
+from common.fashion_mnist import load_split
 from common.folders import locate
 from torch import Tensor
 from torch.nn.functional import pad
@@ -40,10 +42,10 @@ def load(dataset: str, data_dir: str, data_url: str, device: torch.device) -> tu
     if dataset == "digits":
         return on_device(*digits()).split(0.2)
     if dataset == "cifar10":
-        train, test = cifar10.load(locate(data_dir) if data_dir else cifar10.fetch(data_url or cifar10.URL))
+        train, test = load_cifar10(locate(data_dir) if data_dir else fetch_cifar10(data_url))
     else:
-        folder, url = locate(data_dir) if data_dir else DEBIAN_FASHION_MNIST, data_url or fashion_mnist.URL
-        train, test = (fashion_mnist.load_split(split, folder, url) for split in ("train", "t10k"))
+        folder, url = locate(data_dir) if data_dir else DEBIAN_FASHION_MNIST, data_url or FASHION_MNIST_URL
+        train, test = (load_split(split, folder, url) for split in ("train", "t10k"))
     return on_device(*train), on_device(*test)
 
 

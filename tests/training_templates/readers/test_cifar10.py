@@ -30,7 +30,7 @@ def packed(batches, kind):
 
 
 def assert_whole(source):
-    (images, labels), (test_images, test_labels) = cifar10.load(source)
+    (images, labels), (test_images, test_labels) = cifar10.load_cifar10(source)
     assert (labels.tolist(), test_labels.tolist()) == ([0, 9, 1, 9, 2, 9, 3, 9, 4, 9], [5, 9])
     assert (images.shape, test_images.shape) == ((10, 3, 32, 32), (2, 3, 32, 32))
     assert images[4, :, 7, 30].tolist() == [30, 7, 2]
@@ -52,7 +52,7 @@ def test_an_archive_that_was_cut_short(batches, kind):
     archive = packed(batches, kind)
     archive.write_bytes(archive.read_bytes()[: archive.stat().st_size // 3])
     with pytest.raises(SystemExit, match=r"whole tar or zip file|it lacks"):
-        cifar10.load(archive)
+        cifar10.load_cifar10(archive)
 
 
 @pytest.mark.parametrize(
@@ -67,28 +67,28 @@ def test_an_archive_that_was_cut_short(batches, kind):
 def test_a_bad_batch_is_named(batches, content, cause):
     (batches / "data_batch_3.bin").write_bytes(content)
     with pytest.raises(SystemExit, match=f"data_batch_3.bin {cause}"):
-        cifar10.load(batches)
+        cifar10.load_cifar10(batches)
 
 
 def test_the_python_version_and_a_missing_folder(batches):
     for path in batches.glob("*.bin"):
         path.rename(path.with_suffix(""))
     with pytest.raises(SystemExit, match=r"lacks data_batch_1\.bin.*the Python version"):
-        cifar10.load(batches)
+        cifar10.load_cifar10(batches)
     with pytest.raises(SystemExit, match="No such file"):
-        cifar10.load(batches / "absent")
+        cifar10.load_cifar10(batches / "absent")
 
 
 def test_two_sets_are_not_mixed(batches):
     (shutil.copytree(batches, batches.with_name("other")) / "test_batch.bin").write_bytes(record(0))
     with pytest.raises(SystemExit, match=r"two different files named test_batch\.bin"):
-        cifar10.load(batches.parent)
+        cifar10.load_cifar10(batches.parent)
 
 
 def test_a_download_must_have_the_checksum(batches, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with serving(packed(batches, "gztar").read_bytes()) as site:
         with pytest.raises(SystemExit, match=r"cifar-10-binary\.tar\.gz does not have the checksum"):
-            cifar10.fetch(site.url)
+            cifar10.fetch_cifar10(site.url)
         monkeypatch.setattr(cifar10, "CHECKSUM", f"md5:{hashlib.md5(site.content).hexdigest()}")
-        assert_whole(cifar10.fetch(site.url))
+        assert_whole(cifar10.fetch_cifar10(site.url))
