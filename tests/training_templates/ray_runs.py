@@ -15,7 +15,14 @@ def train_through_a_kill(trainer, slug):
     trainer.kill_after_checkpoint(run)
     trainer.finish(run)
     assert_two_nodes(log := trainer.log(run, attempt=2))
-    assert re.search(r"Resuming from step [1-9]", log) and "step 0 " not in log, log
+    resumed = re.search(r"Resuming from step ([1-9]\d*)", log)
+    assert resumed and "step 0 " not in log, log
+    # Weights that began anew could still catch up by the end, but would show here.
+    losses = trainer.server.series(run, "train/loss")
+    later = (
+        loss for step, loss in zip(losses["step"], losses["value"], strict=True) if step > int(resumed[1])
+    )
+    assert next(later) < 0.8 * trainer.values(run, "test/loss")[0]
     return run
 
 

@@ -44,11 +44,11 @@ presets:
       freeze_embeddings: false
       zero_stage: z3
     resources: {gpus: 1, cpus: 4, memory: 16Gi}
+    stop_grace: 2m
 env:
   OMP_NUM_THREADS: 1 # each worker holds one CPU
   HF_HUB_DISABLE_TELEMETRY: 1
 max_restarts: 2
-stop_grace: 2m
 tags: [language, ray]
 panels:
   - {title: Loss, keys: [train/loss, test/loss]}
