@@ -12,6 +12,7 @@ _HOMES = {
     "progress": "pace",
     "track": "external",
     "should_stop": "stopping",
+    "time_left": "stopping",
     "checkpoint": "checkpoints",
     "commit_checkpoint": "checkpoints",
     "last_checkpoint": "checkpoints",

@@ -1,11 +1,14 @@
-"""`runyard.should_stop`. The agent and the job signal to each other by two empty files in one folder."""
+"""`runyard.should_stop` and `time_left`. The agent and the job signal by two empty files in one folder."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
+import time
 
 STOP_VARIABLE = "RUNYARD_STOP_DIR"
+DEADLINE_VARIABLE = "RUNYARD_DEADLINE"
 POLLED, REQUESTED = "polled", "requested"
 
 _has_polled = False
@@ -23,6 +26,11 @@ def should_stop() -> bool:
         _has_polled = True
         leave_mark(folder, POLLED)
     return has_mark(folder, REQUESTED)
+
+
+def time_left() -> float:
+    """The seconds until the run's `time_limit`. Infinite without one, and outside a run."""
+    return float(os.environ.get(DEADLINE_VARIABLE, math.inf)) - time.time()
 
 
 def leave_mark(folder: str, name: str) -> None:

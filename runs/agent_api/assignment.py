@@ -13,6 +13,7 @@ from runs.agent_api.tokens import key_of
 from runs.channel import channel_settings
 from runs.frameworks.gang import Gang, Member
 from runs.frameworks.scene import Scene
+from runs.lifecycle.time_limit import time_used
 from runs.lifecycle.workloads import handle_of
 from runs.mlflow.variables import mlflow_variables
 from runs.models import Replica, Run
@@ -69,6 +70,7 @@ def assignment_of(replica: Replica) -> dict[str, Any]:
         "channel": channel_settings(replica, gang, setup.command),
         "s3": s3_orders(replica),
         "stop_grace": spec.stop_grace,
+        "time_left": spec.time_limit and spec.time_limit - time_used(run).total_seconds(),
         "catches_stalls": spec.stall_limit is not None,
         "has_code": bool(run.launched_version.snapshot.manifest),
         "checkpoint": replica.checkpoint or None,

@@ -99,6 +99,8 @@ def test_one_launch_prepares_the_corpus_and_trains(trainer):
         assert (trainer.log(stage).count("Kept "), trainer.log(stage).count("Made ")) == (files, 0)
     assert "Resuming" not in trainer.log(limited)
     step = int(wait_for(trainer, limited, r"Stopped at step (\d+)")[1])
+    ahead, seconds = wait_for(trainer, limited, r"Saved step (\d+), (\S+) s before the time limit").groups()
+    assert int(ahead) < step and 0 < int(seconds) <= 15
     assert checkpoints_of(trainer, limited) == {step}
     assert checkpoints_of(trainer, run) == {*best[:2], 300}
 

@@ -32,6 +32,7 @@ class Config:
     evaluate_every: int = 50
     validation_sequences: int = 256
     keep_best: int = 2
+    save_ahead: int = 15
     experiment: str = "default"
     seed: int = 0
 

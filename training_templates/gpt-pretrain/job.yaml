@@ -57,6 +57,7 @@ parameters:
   evaluate_every: {default: 50, min: 1, max: 100000000, help: "Steps between evaluations, each with a checkpoint"}
   validation_sequences: {default: 256, min: 1, max: 1000000, help: Held-out sequences in each evaluation}
   keep_best: {default: 2, min: 1, max: 100, help: "Checkpoints kept for their validation loss, beside the last"}
+  save_ahead: {default: 15, min: 1, max: 86400, help: Seconds before the time limit at which it saves}
   experiment: {default: default, help: A launch goes on from the checkpoints of the same name and parameters}
   seed: {default: 0, min: 0, max: 4294967295, help: Fixes the first weights and the order of the sequences}
 env:
@@ -83,6 +84,7 @@ presets:
       evaluate_every: 500
       validation_sequences: 4096
       keep_best: 3
+      save_ahead: 600
     resources: {cpus: 2, memory: 8Gi}
     env: {OMP_NUM_THREADS: 4, RAYON_NUM_THREADS: 16}
     stages:

@@ -187,6 +187,11 @@ def from_first_process(checkpoint: Path | None) -> str | None:
     return names[0]
 
 
+def time_is_short(seconds: int) -> bool:
+    """On any process, so that all save at the same step."""
+    return bool(sum_over_processes(torch.tensor(int(runyard.time_left() < seconds), device=DEVICE)))
+
+
 def train(config: Config) -> bool:
     """False if it was stopped first."""
     if config.global_batch % (config.micro_batch * world_size()):
@@ -203,6 +208,7 @@ def train(config: Config) -> bool:
     if saved in (0, config.steps):
         training.evaluate(saved)
 
+    saved_ahead = False
     for step in range(saved + 1, config.steps + 1):
         training.take_step(step)
         if step == config.steps:
@@ -213,6 +219,9 @@ def train(config: Config) -> bool:
             return False
         elif step % config.evaluate_every == 0:
             training.save(step, training.evaluate(step))
+        elif not saved_ahead and (saved_ahead := time_is_short(config.save_ahead)):
+            training.save(step, None)
+            print(f"Saved step {step}, {runyard.time_left():.0f} s before the time limit", flush=True)
     training.export_best()
     return True
 

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 
 import runyard
 from runyard.agent import inputs
@@ -26,7 +27,7 @@ from runyard.agent.sources.watcher import Watcher
 from runyard.agent.wire import PROTOCOL
 from runyard.checkpoints import CHECKPOINT_VARIABLE, REQUESTS_VARIABLE
 from runyard.records import FIRST_STEP_VARIABLE, SAMPLES_VARIABLE, SPOOL_VARIABLE
-from runyard.stopping import STOP_VARIABLE
+from runyard.stopping import DEADLINE_VARIABLE, STOP_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -136,6 +137,8 @@ class Replica:
                 return status
 
         self._start_mirrors([file["path"] for file in assignment["restore"]])
+        if assignment.get("time_left") is not None:
+            environment[DEADLINE_VARIABLE] = f"{time.time() + assignment['time_left']:.0f}"
         for phase in ("bootstrap", "command") if assignment["bootstrap"] else ("command",):
             if phase == "command" and assignment.get("lists_packages"):  # with what the bootstrap installed
                 packages = installed_packages(self._supervisor, python, environment, self._folder)

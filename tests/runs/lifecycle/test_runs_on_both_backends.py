@@ -109,6 +109,14 @@ def test_time_limit_fails_the_run_and_does_not_restart_it(runner):
     assert run["attempt"] == 1
 
 
+def test_a_job_knows_its_time_left_over_all_attempts(runner):
+    script = "import runyard; print(runyard.time_left())"
+    command = f"python -c '{script}'; test $RUNYARD_ATTEMPT = 2 || {{ sleep 2; exit 1; }}"
+    runner.wait(run := runner.launch(command, time_limit="1h", max_restarts=1), "succeeded")
+    first, second = (float(runner.log(run, attempt=number)[-1]) for number in (1, 2))
+    assert 3500 < first < 3601 and 3500 < second < 3599
+
+
 def test_restart_gets_its_output_back_and_an_empty_model_folder(runner):
     command = """
         cd $RUNYARD_OUTPUT_DIR; echo $RUNYARD_ATTEMPT >> attempts; touch $RUNYARD_MODEL_DIR/$RUNYARD_ATTEMPT
