@@ -1,5 +1,6 @@
 """CIFAR-10's binary version, read from a folder or an archive, or downloaded."""
 
+import gzip
 import sys
 import tarfile
 import zipfile
@@ -38,7 +39,7 @@ def load_cifar10(source: Path) -> tuple[Labelled, Labelled]:
     try:
         files = read_batches(source)
         return parse(files, TRAIN_FILES), parse(files, [TEST_FILE])
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error):
+    except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error):
         sys.exit(
             f"Cannot read CIFAR-10 from {source}: it is no folder of batches, nor a whole tar or zip file."
         )
@@ -82,6 +83,8 @@ def in_archive(path: Path) -> Iterator[tuple[str, bytes]]:
             name = Path(member.name).name
             if name in FILES and member.isfile() and (file := archive.extractfile(member)):
                 yield name, file.read()
+        while archive.fileobj.read(2**20):
+            pass  # gzip checks for damage only at the end of the file, which tar stops short of.
 
 
 def parse(files: dict[str, bytes], names: list[str]) -> Labelled:

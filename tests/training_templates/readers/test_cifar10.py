@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import shutil
 from pathlib import Path
@@ -52,6 +53,16 @@ def test_an_archive_that_was_cut_short(batches, kind):
     archive = packed(batches, kind)
     archive.write_bytes(archive.read_bytes()[: archive.stat().st_size // 3])
     with pytest.raises(SystemExit, match=r"whole tar or zip file|it lacks"):
+        cifar10.load_cifar10(archive)
+
+
+def test_an_archive_with_one_changed_pixel(batches):
+    archive = packed(batches, "tar")
+    stored = gzip.compress(archive.read_bytes(), compresslevel=0)
+    (archive := archive.with_suffix(".tgz")).write_bytes(stored)
+    assert_whole(archive)
+    archive.write_bytes(stored.replace(record(2), record(2)[:-1] + b"\xff"))
+    with pytest.raises(SystemExit, match="whole tar or zip file"):
         cifar10.load_cifar10(archive)
 
 
