@@ -1,5 +1,6 @@
 """Small labelled pictures, held whole on the device: loading, splitting and augmenting them."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def load(dataset: str, data_dir: str, data_url: str, device: torch.device) -> tu
         return Pictures(torch.tensor(images, device=device), torch.tensor(labels, device=device).long())
 
     if dataset == "digits":
+        if data_dir or data_url:
+            sys.exit("digits reads neither data_dir nor data_url. Set dataset to cifar10 or fashion-mnist.")
         return on_device(*digits()).split(0.2)
     if dataset == "cifar10":
         train, test = load_cifar10(locate(data_dir) if data_dir else fetch_cifar10(data_url))

@@ -118,7 +118,6 @@ def train(model: nn.Module, training: Pictures, validation: Pictures, config: Co
 
 def main(wrap: Callable[[ResNet18], nn.Module], config: Config) -> None:
     device = choose_device()
-    # Before joining, so that no process times out while another is still downloading.
     pictures, test = load(config.dataset, config.data_dir, config.data_url, device)
     training, validation = pictures.split(config.validation_share)
     print(f"Pictures: {len(training):,} to train, {len(validation):,} to validate, {len(test):,} to test")
