@@ -67,7 +67,8 @@ def read_checkpoint(folder: Path, model: nn.Module, optimizer: Optimizer, **part
     set_state_dict(model, optimizer, model_state_dict=tensors["model"], optim_state_dict=tensors["optimizer"])
     progress = torch.load(folder / "progress.pt")
     for name, part in parts.items():
-        part.load_state_dict(progress[name])
+        if progress[name]:  # A scaler that was off saved nothing, and this attempt's card may need it on.
+            part.load_state_dict(progress[name])
     if (own := folder / f"random-{rank()}.pt").exists():
         generators = torch.load(own)
         torch.set_rng_state(generators["cpu"])
