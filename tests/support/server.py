@@ -15,13 +15,14 @@ BIN = Path(sys.executable).parent
 ENDED = ("succeeded", "failed", "stopped")
 
 
-def eventually(check, timeout=120):
+def eventually(check, timeout=120, longest_pause=1):
     """The first true result. The timeout only keeps a broken test from hanging."""
     began = time.monotonic()
     while not (result := check()):
         waited = time.monotonic() - began
         assert waited < timeout, f"still {result!r} after {timeout} s"
-        time.sleep(min(0.05 + waited / 20, 1))  # asking often through a long wait takes half a core from it
+        # Asking often through a long wait takes half a core from it.
+        time.sleep(min(0.05 + waited / 20, longest_pause))
     return result
 
 

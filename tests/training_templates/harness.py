@@ -93,7 +93,7 @@ class Trainer:
             assert not self.server.run(run)["ended_at"], self.log(run)[-6000:]
             return self.server.http.get(f"/runs/{run}/checkpoints").text.count('"latest"')
 
-        eventually(stored, PATIENCE)
+        eventually(stored, PATIENCE, longest_pause=0.25)  # some have only seconds left to train
         trainers = []
         for process in processes_of(run):
             with suppress(psutil.NoSuchProcess):

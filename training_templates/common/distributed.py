@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -10,13 +11,15 @@ from torch import Tensor
 
 import runyard
 
+PATIENCE = timedelta(hours=1)  # NCCL's ten minutes are too few when one node is still downloading its data.
+
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
     """Joins the processes that torchrun started. Under plain `python` it makes a group of one."""
     backend, card = ("nccl", device) if device.type == "cuda" else ("gloo", None)
     if "RANK" in os.environ:
-        dist.init_process_group(backend, device_id=card)
+        dist.init_process_group(backend, device_id=card, timeout=PATIENCE)
     else:
         dist.init_process_group(backend, device_id=card, store=dist.HashStore(), rank=0, world_size=1)
     print(f"Process {rank() + 1} of {world_size()} has joined, on {device}", flush=True)

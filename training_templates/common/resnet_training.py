@@ -1,6 +1,7 @@
 """Trains ResNet-18 in several processes. How they share the model is up to the `wrap` given to `main`."""
 
 import math
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -109,6 +110,8 @@ def train(model: nn.Module, training: Pictures, validation: Pictures, config: Co
             if rank() == 0:
                 runyard.log({"train": metrics}, step=step)
                 runyard.progress(step, total_steps)
+            if not math.isfinite(metrics["loss"]):
+                sys.exit(f"The loss is {metrics['loss']} at step {step}. Lower learning_rate.")
 
         evaluate(model, "validation", validation, step)
         if epoch % config.checkpoint_every == 0 or epoch == config.epochs:
