@@ -67,5 +67,5 @@ def _read(text: str, earlier: Mount | None) -> dict[str, object] | None:
     chosen: dict[str, object] = {found["kind"]: found["name"], "read_only": read_only}
     # Only the job's own name is made, so that a mistyped one is refused.
     if earlier and earlier.create and choice_of(earlier) == f"{found['kind']}:{found['name']}":
-        chosen["create"] = True
+        chosen |= {"create": True, "size": earlier.size}
     return chosen

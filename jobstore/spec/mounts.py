@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from jobstore.spec.faults import Fault, Invalid, invalid
 from jobstore.spec.scalars import as_bool, shown
 from jobstore.spec.section import Section, line, matching, one_line, one_of
+from jobstore.spec.units import format_bytes, parse_bytes
 
 SOURCE_KINDS = ("dataset", "model", "workspace", "storage", "s3")
 KINDS = (*SOURCE_KINDS, "slot")
@@ -21,7 +22,8 @@ NOUNS = {
     "s3": "S3 prefix",
     "slot": "slot",
 }
-_ONLY_WITH = {"connection": "s3", "wants": "slot", "help": "slot", "create": "workspace"}
+_ONLY_WITH = {"connection": "s3", "wants": "slot", "help": "slot", "create": "workspace", "size": "create"}
+MIN_SIZE, MAX_SIZE = 2**20, 2**50  # of a workspace
 
 
 def _mount_path(value: object) -> str:
@@ -30,6 +32,12 @@ def _mount_path(value: object) -> str:
     if not text.startswith("/") or ".." in path.parts or not path.name:
         raise invalid(f"Nothing can be mounted at {shown(text)}.", "Give an absolute path such as /data.")
     return str(path)
+
+
+def _size(value: object) -> str:
+    if not MIN_SIZE <= (size := parse_bytes(value)) <= MAX_SIZE:
+        raise invalid("A workspace's size is from 1Mi to 1024Ti.", "Write one such as 200Gi.")
+    return format_bytes(size)
 
 
 MountPath = Annotated[str, BeforeValidator(_mount_path)]
@@ -47,6 +55,9 @@ class Mount(Section):
     workspace: Name | None = Field(default=None, description="The workspace's name.")
     create: Annotated[bool, BeforeValidator(as_bool)] = Field(
         default=False, description="With workspace: the launch makes it if the project has none of that name."
+    )
+    size: Annotated[str, BeforeValidator(_size)] | None = Field(
+        default=None, description="With create: what the new workspace's claim asks for, such as 200Gi."
     )
     storage: Name | None = Field(default=None, description="The name of storage that an admin registered.")
     s3: S3Address | None = Field(default=None, description="A prefix, as s3://BUCKET/PREFIX.")

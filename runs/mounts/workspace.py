@@ -9,7 +9,7 @@ from compute.models import ResourceGroup
 from jobstore.spec import Mount
 from runs.models import RunMount, Workspace
 from runs.workspaces.access import QUIET, look_again
-from runs.workspaces.creating import as_argument, check_name, workspace_for
+from runs.workspaces.creating import as_argument, check_name, size_in, workspace_for
 from runs.workspaces.use import refuse_if_used_elsewhere
 from runs.workspaces.volumes import source_of
 from runs.workspaces.waiting import is_ready_on, send_for
@@ -32,9 +32,10 @@ def check(project: Project, record: RunMount, group: ResourceGroup) -> None:
 def launched(record: RunMount) -> None:
     """Under the project's lock, which a deletion and any other launch take too."""
     if not Workspace.objects.filter(pk=record.source_id).exists():
-        if not any(mount.create and mount.path == record.path for mount in record.run.spec.mounts):
+        mount = next(mount for mount in record.run.spec.mounts if mount.path == record.path)
+        if not mount.create:
             raise _missing(record.name)
-        record.source_id = workspace_for(record.run, record.name).pk
+        record.source_id = workspace_for(record.run, record.name, size_in(mount.size)).pk
         record.save(update_fields=["source_id"])
     check(record.run.project, record, record.run.launched_group)
     look_again(record.source_id, QUIET, changed_at=timezone.now())

@@ -10,13 +10,13 @@ from accounts.errors import Conflict, Refused
 from accounts.models import Project, Role, User
 from compute.models import Cluster, ResourceGroup
 from jobstore.spec.faults import Invalid
+from jobstore.spec.mounts import MAX_SIZE, MIN_SIZE
 from jobstore.spec.units import parse_bytes
 from runs.models import Run
 from runs.models.workspaces import MAX_NAME_LENGTH, Workspace, WorkspaceVolume
 
 GIB = 2**30
 USUAL_SIZE = 10 * GIB
-MIN_SIZE, MAX_SIZE = 2**20, 2**50
 
 
 def create_workspace(
@@ -39,26 +39,31 @@ def create_workspace(
     return workspace
 
 
-def workspace_for(run: Run, name: str) -> Workspace:
+def workspace_for(run: Run, name: str, size: int | None) -> Workspace:
     """The project's of that name, which is made in the run's group if there is none."""
     assert run.created_by is not None  # it is being launched
     # Whoever loses a race to make it gets the winner's.
     with suppress(Conflict):
-        return create_workspace(run.project, name, actor=run.created_by, group=run.launched_group.name)
+        return create_workspace(
+            run.project, name, actor=run.created_by, group=run.launched_group.name, size=size
+        )
     return run.project.workspaces.get(name=name)
+
+
+def next_size(workspace: Workspace) -> int:
+    """What a new volume of it would ask for."""
+    used = workspace.used_bytes
+    if workspace.size and workspace.size >= used:
+        return workspace.size
+    return max(USUAL_SIZE, (2 * used // GIB + 1) * GIB)
 
 
 def new_volume(workspace: Workspace, group: ResourceGroup) -> WorkspaceVolume:
     """Only the row. The folder or claim is made when it is first opened."""
-    used = workspace.used_bytes
-    if workspace.size and workspace.size >= used:
-        size = workspace.size
-    else:
-        size = max(USUAL_SIZE, (2 * used // GIB + 1) * GIB)
     return WorkspaceVolume.objects.create(
         cluster_id=group.cluster_id,
         organization_id=workspace.project.organization_id,
-        size=size,
+        size=next_size(workspace),
         node_selector=group.node_selector,
     )
 

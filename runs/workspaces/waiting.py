@@ -1,14 +1,16 @@
 """A run joins its queue only when its workspaces are on its cluster, so a move holds no GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 from django.utils import timezone
 
-from compute.models import ResourceGroup
+from compute.models import Cluster, ResourceGroup
+from jobstore.spec import Mount
+from jobstore.spec.units import format_bytes, parse_bytes
 from runs.models import RunMount, Workspace
 from runs.nudges import nudge
-from runs.workspaces.creating import new_volume
+from runs.workspaces.creating import new_volume, next_size
 from runs.workspaces.use import KIND
 from runs.workspaces.volumes import is_local
 
@@ -36,6 +38,23 @@ def coming_workspaces(records: Sequence[RunMount]) -> tuple[str, ...]:
     """For a preview: those that the launch would make."""
     names = dict.fromkeys(record.name for record in records if record.kind == KIND and not record.source_id)
     return tuple(f"The project has no workspace {name} yet, so the launch makes it." for name in names)
+
+
+def small_workspaces(
+    mounts: Sequence[Mount], records: Sequence[RunMount], group: ResourceGroup
+) -> Iterator[str]:
+    """For a preview: those that exist, and are smaller than the job would have made them."""
+    if group.cluster.kind == Cluster.Kind.LOCAL:  # a folder has no size
+        return
+    for mount, record in zip(mounts, records, strict=True):
+        if mount.size and (workspace := Workspace.objects.filter(pk=record.source_id).first()):
+            home = workspace.home
+            size = home.size if home and is_ready_on(workspace, group.cluster_id) else next_size(workspace)
+            if size < parse_bytes(mount.size):
+                yield (
+                    f"The job asks for {mount.size} at {mount.path}, but the workspace {workspace.name} has "
+                    f"{format_bytes(size)} and is never resized. Mount a larger one."
+                )
 
 
 def send_for(workspace_id: str, group: ResourceGroup) -> str:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from compute.backends import backend_for
+from compute.membership import nodes_of
+from compute.models import Cluster
 from runs import launch as launching
 from runs.models import Run, Workspace
 from runs.workspaces.creating import create_workspace
@@ -54,6 +57,27 @@ def test_first_launch_makes_it_and_the_next_shares_it(client, member, local_grou
     assert mounted() == [made.pk, made.pk]
 
 
+def test_it_gets_the_size_that_the_job_asks_for(client):
+    job = JOB | {"mounts": [NOTES | {"size": "400Gi"}]}
+    assert launch(client, job, mounts={"/home/work": "workspace:notes,rw"}).status_code == 201
+    assert Workspace.objects.get().home.size == 400 * 2**30
+
+
+def test_one_that_is_too_small_is_a_warning_on_kubernetes(client, project, member, local_group, monkeypatch):
+    def warnings(size):
+        job = JOB | {"mounts": [NOTES | {"size": size}]}
+        return " ".join(client.post("/api/v1/runs/preview", {"job": job}).json()["warnings"])
+
+    create_workspace(project, "notes", actor=member, size=20 * 2**30)
+    assert warnings("400Gi") == ""
+    backend, nodes = backend_for(local_group.cluster), nodes_of(local_group)
+    monkeypatch.setattr("runs.preview.backend_for", lambda cluster: backend)
+    monkeypatch.setattr("runs.preview.nodes_of", lambda group: nodes)
+    Cluster.objects.update(kind=Cluster.Kind.KUBERNETES)
+    assert "asks for 400Gi at /home/work, but the workspace notes has 20Gi" in warnings("400Gi")
+    assert warnings("20Gi") == ""
+
+
 def test_launch_that_loses_a_race_gets_the_winners(client, monkeypatch):
     after_the_preview(monkeypatch, lambda: launch(client))
     assert launch(client).status_code == 201
@@ -85,6 +109,8 @@ def test_only_the_jobs_own_name_is_made(client):
     ("mount", "words"),
     [
         ({"dataset": "pets", "create": True, "path": "/data"}, "Only a mount with workspace takes create"),
+        ({"workspace": "notes", "size": "1Gi", "path": "/data"}, "Only a mount with create takes size"),
+        (NOTES | {"size": "1Ki"}, "size is from 1Mi"),
         (NOTES | {"workspace": "no\u200btes"}, "cannot be a workspace's name"),
     ],
 )
