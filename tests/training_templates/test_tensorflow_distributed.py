@@ -39,7 +39,7 @@ def test_with_a_parameter_server_the_chief_saves_when_a_worker_dies(trainer):
 
 
 def test_mirrored_replicas_end_with_the_same_weights(trainer):
-    run = trainer.start(SLUG, settings={"nodes": 2})
+    run = trainer.start(SLUG, settings={"roles": {"chief": {}, "worker": {}}})
     trainer.kill_after_checkpoint(run)
 
     assert_beats_the_mean_after_a_restart(trainer, run)
