@@ -89,6 +89,7 @@ def test_zero_3_on_two_replicas_with_a_mounted_model_and_tione_names(trainer):
         "LearningRate": "0.02",
         "FinetuningType": "Full",
         "Step": "10",
+        "MaxSequenceLength": "192",
         "UseTilearn": "true",
     }
     tione |= {"BatchSize": "1", "GradienAccumulationSteps": "2", "GradientCheckPointing": "True"}

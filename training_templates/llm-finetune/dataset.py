@@ -16,7 +16,7 @@ from sources import Source, find_sources, numbered_rows
 import runyard
 
 SAMPLE = Path(__file__).with_name("sample")
-HELD_OUT_NAMES = ("validation", "valid", "val", "eval", "dev", "test")
+HELD_OUT_NAMES = {"validation", "valid", "val", "eval", "dev", "test"}
 PROBLEMS_SHOWN = 20
 
 
@@ -37,6 +37,11 @@ def load_dataset(config: Config) -> Dataset:
     path = locate(config.data_dir or "/data")
     notes: list[str] = []
     if not config.data_dir and "RUNYARD_MOUNT_DATA" not in os.environ:
+        if any(name.startswith("RUNYARD_MOUNT_DATA") for name in os.environ):  # /data/mine, /dataset
+            raise DataError(
+                "A mount looks like data, but is not at /data itself. "
+                'Set data_dir to its path, or to "sample" for the sample data.'
+            )
         path = SAMPLE
         notes.append("Using the sample data, as nothing is mounted at /data and data_dir is empty.")
     names, held_names = listed(config.dataset), listed(config.eval_dataset)
@@ -44,7 +49,7 @@ def load_dataset(config: Config) -> Dataset:
     if held_names:
         find_sources(path, held_names, [])  # refuses a name that is not there
     elif not names and len(sources) > 1:
-        held_names = [s.name for s in sources if s.name.split("/")[0].lower() in HELD_OUT_NAMES]
+        held_names = [s.name for s in sources if HELD_OUT_NAMES.intersection(s.name.lower().split("/"))]
 
     training: list[Conversation] = []
     held_out: list[Conversation] = []

@@ -72,13 +72,14 @@ presets:
       batch_size: 2
       learning_rate: 1e-3
       save_steps: 12
-      max_length: 192
       gradient_checkpointing: false
       samples: 3
       sample_tokens: 32
   full:
     help: LoRA on Qwen2.5-7B-Instruct under ZeRO 3, on two GPUs of 24 GB or more.
-    parameters: {model: Qwen/Qwen2.5-7B-Instruct}
+    parameters:
+      model: Qwen/Qwen2.5-7B-Instruct
+      sample_tokens: 48 # ZeRO 3 gathers all the weights again for each token
     resources: {gpus: 2, cpus: 8, memory: 64Gi}
     env: {OMP_NUM_THREADS: 4}
     stop_grace: 5m

@@ -114,7 +114,10 @@ def train(device: torch.device) -> None:
     rows_a_step = config.batch_size * config.gradient_accumulation * world_size()
     steps_an_epoch = math.ceil(len(training) / rows_a_step)
     steps = config.epochs * steps_an_epoch
-    settings = {name: getattr(config, name) for name in ("model", "finetuning_type", "lora_rank", "seed")}
+    # At checkpoints, but never on more rows than were trained on in between.
+    eval_steps = config.save_steps * math.ceil(len(held_out) / (config.save_steps * rows_a_step))
+    fixed = ("model", "finetuning_type", "lora_rank", "learning_rate", "seed")
+    settings = {name: getattr(config, name) for name in fixed}
     layout = {"zero_stage": stage, "processes": world_size(), "rows a step": rows_a_step}
     output = Output(config, settings | layout | {"training rows": len(training)})
 
@@ -144,7 +147,7 @@ def train(device: torch.device) -> None:
         if agree_to_stop(device):
             output.save(engine, step)
             sys.exit(f"Stopped at step {step}, with a checkpoint")
-        if step < steps and (step % config.save_steps == 0 or step % steps_an_epoch == 0):
+        if step < steps and (step % eval_steps == 0 or step % steps_an_epoch == 0):
             evaluate(engine, held_out, config.batch_size, step)
         if step % config.save_steps == 0:
             output.save(engine, step)

@@ -63,6 +63,19 @@ def test_a_mount_at_data_replaces_the_sample(load, tmp_path, monkeypatch):
     assert len(load({"a.json": lines(GOOD, OTHER)}, data_dir="").training) == 1
 
 
+def test_a_mount_beside_data_is_not_passed_over_for_the_sample(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNYARD_MOUNT_DATA_MINE", str(tmp_path))
+    with pytest.raises(DataError, match="Set data_dir to its path"):
+        load({"a.json": lines(GOOD, OTHER)}, data_dir="")
+    assert len(load({}, data_dir="/data/mine").training) == 1
+
+
+@pytest.mark.parametrize("name", ["data/test.jsonl", "Test/part-0.jsonl"])
+def test_a_test_file_in_a_subfolder_is_held_out(load, name):
+    read = load({"train.jsonl": lines(GOOD), name: lines(OTHER, OTHER | {"output": "Ciao"})})
+    assert (len(read.training), len(read.held_out)) == (1, 2)
+
+
 @pytest.mark.parametrize(
     "row",
     [
