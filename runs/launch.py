@@ -76,11 +76,8 @@ def launch(
             keep_inline_secrets(project, file, actor=actor)
         prerequisites = find_prerequisites(project, spec.after)  # none can be deleted under the lock
         version = _version_of(source, project, actor)
-        template, number = (
-            Template.objects.visible_to(actor).filter(versions=version).first(),
-            next_number(project),
-        )
-        runs = {name: Run(number=number + place) for place, name in enumerate(preview.quotes)}
+        template = Template.objects.visible_to(actor).filter(versions=version).first()
+        runs = {name: Run(number=number) for number, name in enumerate(preview.quotes, next_number(project))}
         last = list(runs.values())[-1]
         last.idempotency_key, last.request_digest = idempotency.key, idempotency.request_digest
         stage_ids = [[each.name, each.id] for each in earlier_stages]

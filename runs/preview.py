@@ -29,7 +29,7 @@ from runs.prerequisites import find_prerequisites, why_waiting
 from runs.quotes import JOINING, Quote, Trial, of_stage, quote_stages, uneven_parameters
 from runs.s3.folders import unknown_connections
 from runs.waiting import Waiting
-from runs.workspaces.waiting import coming_moves, coming_workspaces
+from runs.workspaces.waiting import coming_moves, coming_workspaces, small_workspaces
 from storage.quotas import require_room
 
 _SYSTEM_PATH = re.compile(r"/(s?bin|dev|etc|lib(32|64)?|proc|sys|usr|opt/ml|opt/runyard)(/|$)|/(opt|tmp)$")
@@ -98,7 +98,8 @@ def preview_launch(
     if not previews:
         raise type(refusals[0])(problem for refusal in refusals for problem in refusal.problems)
     chosen = replace(min(previews, key=_preference), mounts=mounts)
-    chosen = replace(chosen, warnings=chosen.warnings + coming_workspaces(mounts))
+    of_workspaces = (*coming_workspaces(mounts), *small_workspaces(spec.mounts, mounts, chosen.group))
+    chosen = replace(chosen, warnings=chosen.warnings + of_workspaces)
     if uneven := uneven_parameters(chosen.quote):
         raise Refused(uneven)
     if hold:

@@ -101,5 +101,6 @@ def _configuration(spec: JobSpec) -> dict[str, Any]:
             for stage, each in spec.resolved_stages().items()
             for name, role in each.resolved_roles().items()
         ],
-        "time_limit": spec.time_limit and format_duration(spec.time_limit),
+        "last_stage": (last := spec.last_stage),
+        "time_limit": last.time_limit and format_duration(last.time_limit),
     }

@@ -1,9 +1,10 @@
-// Keeps the header, the title and each tab's server-drawn parts current until the run ends.
+// Keeps the header, the title and each tab's server-drawn parts current until the run and its stages end.
 
 import { morph, runHasEnded } from "./dom.js";
 import { getText, poll } from "./polling.js";
 
 const run = document.getElementById("run");
+const allHaveEnded = () => runHasEnded() && !run.querySelector("#stages [data-live]");
 let refreshedAt = Date.now();
 
 async function refresh() {
@@ -18,7 +19,7 @@ async function refresh() {
   if (run.dataset.state !== state) {
     document.getElementById("announcer").textContent = `State: ${run.dataset.state}`;
   }
-  return runHasEnded();
+  return allHaveEnded();
 }
 
 function inUnits(total) {
@@ -51,7 +52,7 @@ run.addEventListener("submit", (event) => {
   launching = true;
 });
 
-if (!runHasEnded()) {
+if (!allHaveEnded()) {
   const ticking = setInterval(tick, 250);
   // A hidden tab still asks now and then, because its title shows the state.
   poll(refresh, { hiddenInterval: 30_000 }).then(() => clearInterval(ticking));
