@@ -114,7 +114,7 @@ class Training:
         self.scaler = grad_scaler(DEVICE)
 
     def resume(self) -> int:
-        last = from_first_process(self.history and self.history.last())
+        last = from_first_process(self.history.last() if self.history else None)
         return (
             read_checkpoint(self.folder / last, self.model, self.optimizer, scaler=self.scaler) if last else 0
         )
@@ -170,7 +170,7 @@ class Training:
         dist.barrier()
 
     def export_best(self) -> None:
-        best = from_first_process(self.history and next(iter(self.history.best()), None))
+        best = from_first_process(next(iter(self.history.best()), None) if self.history else None)
         if not best:
             sys.exit("No checkpoint has a finite validation loss. Lower learning_rate.")
         dcp.load({"model": self.model.state_dict()}, checkpoint_id=self.folder / best)
