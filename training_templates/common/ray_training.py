@@ -34,8 +34,8 @@ def fit(train: Callable[[], bool], datasets: "dict[str, ray.data.Dataset] | None
     resources = ray.cluster_resources()
     gpus = int(resources.get("GPU", 0))
     workers = gpus or sum(node["Alive"] for node in ray.nodes())
-    # With too few, Ray would wait for more without end.
-    if (cpus := int(resources.get("CPU", 0))) < workers + bool(datasets):
+    # With too few, Ray would wait for more without end. A worker on a GPU holds none.
+    if not gpus and (cpus := int(resources.get("CPU", 0))) < workers + bool(datasets):
         users = f"each of {workers} workers needs one" + (", and Ray Data one more" if datasets else "")
         sys.exit(f"Ray has {cpus} CPUs, but {users}. Raise cpus in the job's resources.")
     scaling = ray.train.ScalingConfig(
@@ -44,6 +44,7 @@ def fit(train: Callable[[], bool], datasets: "dict[str, ray.data.Dataset] | None
         placement_strategy="PACK" if gpus else "STRICT_SPREAD",
     )
 
+    runyard.should_stop()  # Asking once holds TERM back, so a head with no worker lasts while they save.
     # Checkpoints go through the SDK, so Ray's storage holds only its own notes and need not be shared.
     with tempfile.TemporaryDirectory() as storage:
         run = ray.train.RunConfig(storage_path=storage)

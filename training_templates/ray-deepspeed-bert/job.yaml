@@ -6,7 +6,7 @@ framework: ray
 nodes: 2
 bootstrap: bash bootstrap.sh
 command: python train.py
-resources: {cpus: 1} # add gpus: N, and as many cpus, to get N workers on each node
+resources: {cpus: 1} # add gpus: N to get N workers on each node
 parameters:
   model:
     default: sentence-transformers/all-MiniLM-L6-v2
@@ -46,7 +46,7 @@ presets:
     resources: {gpus: 1, cpus: 4, memory: 16Gi}
     stop_grace: 2m
 env:
-  OMP_NUM_THREADS: 1 # each worker holds one CPU
+  OMP_NUM_THREADS: 1 # a core for each worker
   HF_HUB_DISABLE_TELEMETRY: 1
 max_restarts: 2
 tags: [language, ray]

@@ -6,7 +6,7 @@ framework: ray
 nodes: 2
 bootstrap: bash bootstrap.sh
 command: python train.py
-resources: {cpus: 1} # add gpus: N, and as many cpus, to get N workers on each node
+resources: {cpus: 1} # add gpus: N to get N workers on each node
 parameters:
   epochs: {default: 2, min: 1, max: 1000, help: Passes over the training images}
   learning_rate: {default: 5e-3, min: 1e-6, max: 1, help: Peak step size of the one-cycle schedule}
@@ -26,7 +26,7 @@ presets:
     parameters: {epochs: 20, channels: 64}
     resources: {gpus: 1, cpus: 4, memory: 16Gi}
 env:
-  OMP_NUM_THREADS: 1 # each worker holds one CPU
+  OMP_NUM_THREADS: 1 # a core for each worker
 max_restarts: 2
 tags: [vision, ray]
 panels:

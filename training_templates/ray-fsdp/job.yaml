@@ -27,8 +27,9 @@ presets:
     roles:
       main: {resources: {gpus: 1, cpus: 8, memory: 32Gi}}
       worker: {resources: {gpus: 1, cpus: 8, memory: 32Gi}}
+    stop_grace: 2m # the first half is for the checkpoint
 env:
-  OMP_NUM_THREADS: 1 # each worker holds one CPU
+  OMP_NUM_THREADS: 1 # a core for each worker
   RAY_DATA_DISABLE_PROGRESS_BARS: 1
 max_restarts: 2
 tags: [vision, ray]
