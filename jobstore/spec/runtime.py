@@ -21,6 +21,8 @@ from jobstore.spec.section import (
 )
 from jobstore.spec.units import format_duration, parse_duration
 
+MAX_VARIABLES = 200
+
 _REMOTE_URL = re.compile(r"(git\+)?https?://[^/]|git\+ssh://[^/]", re.IGNORECASE)
 # pip takes a name with one of these endings for a file, though it is a valid package name too.
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|tar\.(gz|bz2|xz|lz|lzma))(\[.*\])?$", re.IGNORECASE)
@@ -93,7 +95,7 @@ VariableName = Annotated[str, BeforeValidator(_variable_name)]
 VariableValue = Annotated[
     str, BeforeValidator(_variable_value), WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 ]
-Variables = Annotated[dict[VariableName, VariableValue], mapping_of_at_most(200)]
+Variables = Annotated[dict[VariableName, VariableValue], mapping_of_at_most(MAX_VARIABLES)]
 Packages = Annotated[tuple[PipRequirement, ...], list_of_at_most(200), WITHOUT_REPEATS]
 Image = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*", "an image", "Write it as registry/name:tag.", limit=500)

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from compute.models import ResourceGroup
 from jobstore.pages.parameters import kind_of, range_of
 from jobstore.spec import JobSpec, Parameter
-from jobstore.spec.job import Priority
+from jobstore.spec.keys import Priority
 from runs.pages.wording import type_rows
 
 Fields = dict[str, forms.Field]

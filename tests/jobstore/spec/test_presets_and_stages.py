@@ -85,6 +85,12 @@ def test_what_could_never_be_launched_is_refused(text, told):
     assert told in str(refusal.value)
 
 
+def test_variables_are_counted_together_since_each_run_has_them_all():
+    env = ", ".join(f"V{number}: 1" for number in range(200))
+    with pytest.raises(Refused, match=r"stages\.b\.env: .* 201 variables"):
+        read_job_file(f"command: run\nenv: {{{env}}}\nstages: {{a: , b: {{env: {{MORE: 1}}}}}}")
+
+
 def test_a_supplied_command_is_the_last_stages_at_every_preset():
     job = read_job_file(JOB, supplied=Supplied("mine", {"WHERE": "here"})).spec
     stages = job.with_preset("full").resolved_stages()
