@@ -21,7 +21,8 @@ from jobstore.versions import add_version, free_name, lock_names, locked_job, re
 from storage.manifest import FileEntry
 
 MINE, THEIRS = "mine", "template"
-_SECTIONS = ("resources", "parameters", "env", "roles", "stages", "presets")  # compared key by key
+# Compared key by key. Stages and presets are compared whole, as their order counts.
+_SECTIONS = ("resources", "parameters", "env", "roles")
 
 
 def import_template(project: Project, template: Template, name: str | None = None, *, actor: User) -> Job:

@@ -22,7 +22,7 @@ def spec_copy(version: JobVersion) -> str | None:
     text = exact_text(version, file) if file else None
     written = _spec_in(text) if text else None
     where = {"name": version.spec.name, "code": version.spec.code}
-    return text if written and written.model_copy(update=where) == version.spec else None
+    return text if written and _is_same(written.model_copy(update=where), version.spec) else None
 
 
 def written(spec: JobSpec, drafts: Iterable[str | None]) -> str:
@@ -31,9 +31,14 @@ def written(spec: JobSpec, drafts: Iterable[str | None]) -> str:
     for draft in filter(None, drafts):
         renamed = _NAME_LINE.sub(lambda _: name_line, draft, count=1)
         for text in (draft, renamed, f"{name_line}\n{draft}"):
-            if _spec_in(text) == spec:
+            if (read := _spec_in(text)) and _is_same(read, spec):
                 return text
     return spec.to_yaml()
+
+
+def _is_same(one: JobSpec, other: JobSpec) -> bool:
+    """Mappings are equal in any order, but that of stages and presets counts."""
+    return one == other and [*one.stages, *one.presets] == [*other.stages, *other.presets]
 
 
 def _spec_in(text: str) -> JobSpec | None:

@@ -2,6 +2,7 @@ import pytest
 from django.utils import timezone
 
 from jobstore.models import Job, Template
+from jobstore.spec import load_yaml
 
 FIRST = "# Tuned for one card\nname: net\ncommand: python train.py\nparameters: {epochs: 1, rate: 0.1}\n"
 CODE = {"train.py": b"one\n", "data.py": b"one\n", "old.py": b"one\n"}
@@ -98,3 +99,19 @@ def test_withdrawn_template_changes_nothing_for_an_import(client, route, listed,
     assert client.get(route).json()["template"] == {"slug": "net", "version": 1, "has_update": False}
     assert client.post(f"{route}/update").status_code == 404
     assert code_of(route[-12:]) == {**CODE, "job.yaml": FIRST.encode()}
+
+
+@pytest.mark.parametrize("key", ["stages", "presets"])
+@pytest.mark.parametrize("order", ["abc", "ca"])
+def test_update_keeps_the_templates_order(client, listed, code_of, key, order):
+    def text(names):
+        return f"{FIRST}{key}:\n" + "".join(f"  {name}:\n" for name in names)
+
+    listed(text("ac"), CODE)
+    id = client.post("/api/v1/templates/net/import").json()["id"]
+    client.post(f"/api/v1/jobs/{id}/versions", {"job_file": f"# Mine\n{text('ac')}"})
+    listed(text(order), CODE)
+
+    assert client.post(f"/api/v1/jobs/{id}/update").status_code == 201
+    assert list(getattr(Job.objects.get(pk=id).versions.latest("number").spec, key)) == list(order)
+    assert list(load_yaml(code_of(id)["job.yaml"].decode(), "job.yaml")[key]) == list(order)
