@@ -155,7 +155,7 @@ def _from_stage(run: Run) -> tuple[list[StageRun], JobSpec]:
 def _was_let_down(run: Run | None, before: Run | None) -> bool:
     if before is None:  # deleted; it had succeeded if `run` ever started
         return not (run and run.attempt)
-    return before.state in (State.FAILED, State.STOPPED)
+    return before.state != State.SUCCEEDED and (before.has_ended or before.stop_requested_at is not None)
 
 
 def next_number(project: Project) -> int:

@@ -94,7 +94,7 @@ def reset_layout(run: Run, *, actor: User) -> Layout:
 def _owner(run: Run) -> dict[str, Any]:
     if run.is_external:
         return {"project_id": run.project_id, "job_id": None, "run_name": run.name}
-    return {"project_id": run.project_id, "job_id": run.launched_version.job_id}
+    return {"project_id": run.project_id, "job_id": run.launched_version.job_id, "stage": run.stage or ""}
 
 
 def _layout(run: Run, layout_json: str | None) -> Layout:

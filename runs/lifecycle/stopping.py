@@ -16,8 +16,10 @@ def request_stop(run: Run, *, actor: User) -> None:
     require_role(actor, run.project, Role.MEMBER)
     if run.has_ended:
         return
-    # The last first, or it might fail for want of the one before.
-    for each in reversed([stage.run for stage in stages_of(run) if stage.run] or [run]):
+    live = [stage.run for stage in stages_of(run) if stage.run and not stage.run.has_ended]
+    # The last first, or it might fail for want of the one before. Each has a transaction of its own, so
+    # that no two runs are ever locked together.
+    for each in reversed(live or [run]):
         what = "it" if each.pk == run.pk else f"the stage {run.stage}, and with it this one,"
         _stop(each, f"{actor} asked {what} to stop.", actor)
 

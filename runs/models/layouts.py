@@ -12,12 +12,13 @@ class SavedLayout(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="+")
+    stage = models.CharField(max_length=30, blank=True)  # each logs other metrics
     run_name = models.CharField(max_length=100, blank=True)
     layout_json = models.TextField()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "job"], name="one_layout_per_job"),
+            models.UniqueConstraint(fields=["project", "job", "stage"], name="one_layout_per_job"),
             models.UniqueConstraint(
                 fields=["project", "run_name"], condition=Q(job=None), name="one_layout_per_run_name"
             ),

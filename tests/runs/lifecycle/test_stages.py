@@ -114,6 +114,21 @@ def test_own_settings_reach_the_last_stage_and_those_that_name_nothing(post):
     ]
 
 
+def test_clearing_a_key_of_the_last_stage_leaves_the_others_the_jobs(post):
+    stages = JOB["stages"] | {"train": {"command": "learn", "time_limit": "9h"}}
+    runs = runs_of(post(body={"job": JOB | {"stages": stages}, "settings": {"time_limit": ""}}))
+    assert [run.spec.time_limit for run in runs] == [3600, 1800, None]
+
+
+def test_each_stage_has_a_layout_of_its_own(post, api, member):
+    first, second = (runs_of(post(body={"job": JOB})) for _ in range(2))
+    for run in (first[0], first[2]):
+        panels = [{"title": run.stage, "keys": ["loss"]}]
+        assert api(member).put(f"/api/v1/runs/{run.pk}/layout", {"panels": panels}).status_code == 200
+    layouts = [api(member).get(f"/api/v1/runs/{run.pk}/layout").json() for run in second]
+    assert [[panel["title"] for panel in each["panels"]] for each in layouts] == [["download"], [], ["train"]]
+
+
 def test_a_batch_must_divide_among_the_processes_of_the_last_stage(post):
     refusal = str(post(body={"job": JOB, "parameters": {"batch": 10}}, status=400))
     assert "10 is not a multiple of micro (2) × processes (2)." in refusal and "Choose 8 or 12." in refusal
@@ -184,6 +199,14 @@ def test_stopping_one_stops_all_that_have_not_ended(post, end, reconciled, press
     assert reconciled(runs[1]).state == "queued"
     answer = post(f"/{runs[pressed].pk}/stop", status=200)
     assert [stage["state"] for stage in answer["stages"]] == ["succeeded", "stopped", "stopped"]
+
+
+def test_launch_again_does_not_wait_for_a_stage_that_is_being_stopped(post, local_group, reconciled):
+    download, _, train = runs_of(post(body={"job": JOB}))
+    admit_from_queue(local_group.pk)
+    reconciled(download)
+    assert post(f"/{download.pk}/stop", status=200)["state"] == "stopping"
+    assert [run.number for run in runs_of(post(f"/{train.pk}/launch-again"))] == [4, 5, 6]
 
 
 def test_track_record_counts_a_launch_once(post, store, member):
