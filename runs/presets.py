@@ -74,7 +74,7 @@ class _Survey:
                 check_mounts(self.project, spec, self.mounts, group)
                 require_welcome(group, environment, self.actor)
                 quotes = quote_stages(spec, group, self._trial_in(group)).values()
-                places.prices[group] = sum((each.price_per_hour or 0 for each in quotes), Decimal())
+                places.prices[group] = sum((each.price_per_hour or Decimal() for each in quotes), Decimal())
             except Unreachable:
                 places.unseen.append(group)
                 places.obstacles.append(

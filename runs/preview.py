@@ -117,7 +117,7 @@ def environment_for(project: Project, spec: JobSpec) -> Environment:
 
 def _preference(preview: Preview) -> tuple[bool, bool, bool, Decimal]:
     """Nobody is made to pay for being spared a wait."""
-    price = sum((each.price_per_hour or 0 for each in preview.quotes.values()), Decimal())
+    price = sum((each.price_per_hour or Decimal() for each in preview.quotes.values()), Decimal())
     return preview.group.is_priced, preview.moves_data, preview.waiting is not None, price
 
 

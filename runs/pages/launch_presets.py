@@ -19,7 +19,7 @@ def refilled(
     if not isinstance(form, FieldsForm):
         written = form.read()
         kept = {"group": form.texts["group"]}
-        return written and YamlForm(_moved(written, old, new, keep_edits), choices, kept)
+        return YamlForm(_moved(written, old, new, keep_edits), choices, kept) if written else None
     base = new if form.base is old else _moved(form.base, old, new, keep_edits)
     fresh, kept = FieldsForm(base, choices, {}).texts, {}
     for key, text in form.texts.items():

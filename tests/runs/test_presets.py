@@ -217,6 +217,12 @@ def test_another_group_picks_anew_unless_the_user_chose(open_form, add_group):
         assert chosen.send(intent="group", group="small").response.status_code == 204
 
 
+@pytest.mark.parametrize("sent", [{"preset": "huge"}, {"choose": "huge"}, {"choose": ""}])
+def test_form_refuses_a_preset_that_the_job_lacks(open_form, sent):
+    response = open_form().response.client.post(ADDRESS, sent)
+    assert response.status_code == 400 and "has no preset" in response.text
+
+
 def test_yaml_view_follows_the_choice_and_keeps_what_was_written(open_form):
     yaml = open_form().send(intent="yaml")
     text = yaml.values["job_file"]
