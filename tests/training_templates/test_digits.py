@@ -1,12 +1,12 @@
 import pytest
 
 from tests.support.server import eventually
+from tests.training_templates.slow_start import SLOW_UNTIL_RESUMED
 
-pytestmark = pytest.mark.template("digits")
 
-
+@pytest.mark.template("digits", ci=True)
 def test_it_learns_to_read_digits_across_a_crash(trainer):
-    run = trainer.start("digits")
+    run = trainer.start("digits", settings=SLOW_UNTIL_RESUMED)
     trainer.kill_after_checkpoint(run)
     assert trainer.finish(run)["attempt"] == 2
     assert "Resuming after epoch" in trainer.log(run, attempt=2)

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-pytestmark = pytest.mark.template("mpi-allreduce")
+from tests.training_templates.slow_start import SLOW_UNTIL_RESUMED
 
 
 def add_an_interface_that_leads_nowhere():
@@ -16,9 +16,10 @@ def add_an_interface_that_leads_nowhere():
         subprocess.run(["ip", *command.split()], check=True)
 
 
+@pytest.mark.template("mpi-allreduce", ci=True)
 def test_two_ranks_train_one_model_across_a_crash(trainer):
     add_an_interface_that_leads_nowhere()
-    run = trainer.start("mpi-allreduce")
+    run = trainer.start("mpi-allreduce", settings=SLOW_UNTIL_RESUMED)
     trainer.kill_after_checkpoint(run)
     assert trainer.finish(run)["attempt"] == 2
 
@@ -32,6 +33,7 @@ def test_two_ranks_train_one_model_across_a_crash(trainer):
     assert "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]" in trainer.use_model(run)
 
 
+@pytest.mark.template("mpi-allreduce")
 def test_fewer_ranks_than_slots_fail_the_run(trainer):
     run = trainer.start("mpi-allreduce", settings={"command": "python train.py", "max_restarts": 0})
     trainer.server.wait(run, "failed", timeout=600)

@@ -9,9 +9,9 @@ from tests.training_templates.keras_regression import (
     assert_beats_the_mean_after_a_restart,
     assert_the_saved_model_is_the_tested_one,
 )
+from tests.training_templates.slow_start import SLOW_UNTIL_RESUMED
 
 SLUG = "tensorflow-distributed"
-pytestmark = pytest.mark.template("tensorflow-distributed")
 
 
 def kill_the_second_worker(run):
@@ -25,10 +25,12 @@ def kill_the_second_worker(run):
     worker.kill()
 
 
+@pytest.mark.template("tensorflow-distributed", ci=True)
 def test_with_a_parameter_server_the_chief_saves_when_a_worker_dies(trainer):
     # No regular checkpoint falls due, so it can resume only from the one that the stop brings.
-    run = trainer.start(SLUG, parameters={"checkpoint_every": 1000}, settings={"stop_grace": "40s"})
-    eventually(lambda: "epoch  10" in trainer.log(run) or trainer.server.run(run)["attempt"] == 2, PATIENCE)
+    settings = SLOW_UNTIL_RESUMED | {"stop_grace": "40s"}
+    run = trainer.start(SLUG, parameters={"checkpoint_every": 1000}, settings=settings)
+    eventually(lambda: "epoch  20" in trainer.log(run) or trainer.server.run(run)["attempt"] == 2, PATIENCE)
     assert trainer.server.run(run)["attempt"] == 1, trainer.log(run)
     kill_the_second_worker(run)
 
@@ -38,8 +40,9 @@ def test_with_a_parameter_server_the_chief_saves_when_a_worker_dies(trainer):
     assert_the_saved_model_is_the_tested_one(trainer, run)
 
 
+@pytest.mark.template("tensorflow-distributed")
 def test_mirrored_replicas_end_with_the_same_weights(trainer):
-    run = trainer.start(SLUG, settings={"roles": {"chief": {}, "worker": {}}})
+    run = trainer.start(SLUG, settings=SLOW_UNTIL_RESUMED | {"roles": {"chief": {}, "worker": {}}})
     trainer.kill_after_checkpoint(run)
 
     assert_beats_the_mean_after_a_restart(trainer, run)

@@ -7,12 +7,13 @@ from tests.training_templates.keras_regression import (
     assert_beats_the_mean_after_a_restart,
     assert_the_saved_model_is_the_tested_one,
 )
+from tests.training_templates.slow_start import SLOW_UNTIL_RESUMED
 
 pytestmark = pytest.mark.template("tensorflow-single")
 
 
 def test_it_beats_the_mean_on_diabetes_and_on_a_users_table(trainer):
-    run = trainer.start("tensorflow-single")
+    run = trainer.start("tensorflow-single", settings=SLOW_UNTIL_RESUMED)
     trainer.kill_after_checkpoint(run)
     assert_beats_the_mean_after_a_restart(trainer, run)
     assert_the_saved_model_is_the_tested_one(trainer, run)
