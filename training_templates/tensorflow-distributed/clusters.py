@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -12,7 +12,7 @@ import runyard
 
 Batches = Callable[[tf.distribute.InputContext], tf.data.Dataset]
 Step = Callable[[Any], None]  # takes an iterator of batches
-Resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver
+Resolver: TypeAlias = tf.distribute.cluster_resolver.TFConfigClusterResolver
 
 
 class Mirrored:
