@@ -93,6 +93,8 @@ def _configuration(spec: JobSpec) -> dict[str, Any]:
             }
             for name, parameter in spec.parameters.items()
         ],
+        # A preset or a stage may replace nearly any key, and whoever launches should see what will run.
+        "spec_html": highlighted(spec.to_yaml(), "job.yaml") if spec.presets or spec.stages else "",
         "environment": environment,
         "packages": [*((environment and environment.requirements) or ()), *spec.pip],
         "variables": list(spec.env.items()),

@@ -106,7 +106,11 @@ class JobSpec(JobKeys):
         }
         staged = {key: overlaid(self.stages[key], stage) for key, stage in preset.stages.items()}
         merged = {"parameters": self.parameters | valued, "stages": self.stages | staged, "presets": {}}
-        return overlaid(self, preset).model_copy(update=merged)
+        mounts = tuple(
+            mount.model_copy(update={"size": preset.workspace_size or mount.size}) if mount.create else mount
+            for mount in self.mounts
+        )
+        return overlaid(self, preset).model_copy(update={**merged, "mounts": mounts})
 
     def with_settings(self, settings: Mapping[str, object]) -> "JobSpec":
         """This spec with top-level keys replaced. `resources` and `env` merge; None or "" clears a key.

@@ -41,6 +41,7 @@ def _size(value: object) -> str:
 
 
 MountPath = Annotated[str, BeforeValidator(_mount_path)]
+WorkspaceSize = Annotated[str, BeforeValidator(_size)]
 Name = Annotated[str, line(200)]
 S3Address = Annotated[
     str, matching(r"s3://[A-Za-z0-9._-]+(/.*)?", "an S3 prefix", "Write s3://BUCKET/PREFIX.", limit=1000)
@@ -56,7 +57,7 @@ class Mount(Section):
     create: Annotated[bool, BeforeValidator(as_bool)] = Field(
         default=False, description="With workspace: the launch makes it if the project has none of that name."
     )
-    size: Annotated[str, BeforeValidator(_size)] | None = Field(
+    size: WorkspaceSize | None = Field(
         default=None, description="With create: what the new workspace's claim asks for, such as 200Gi."
     )
     storage: Name | None = Field(default=None, description="The name of storage that an admin registered.")

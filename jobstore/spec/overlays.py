@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field
 
 from jobstore.spec.faults import Fault, KeyPath
+from jobstore.spec.mounts import WorkspaceSize
 from jobstore.spec.panels import Panels
 from jobstore.spec.parameters import ParameterName
 from jobstore.spec.roles import DeclaredRole, Replicas, Resources, RoleName, Script
@@ -76,6 +77,9 @@ class Preset(Overlay):
     )
     image: Image | None = Field(default=None, description="Replaces the job's environment or image.")
     pip: Packages | None = Field(default=None, description="Replaces the job's packages.")
+    workspace_size: WorkspaceSize | None = Field(
+        default=None, description="Replaces the size of each workspace that the launch makes."
+    )
     stages: Stages = Field(default_factory=dict, description="Keys for the job's stages of the same names.")
 
 

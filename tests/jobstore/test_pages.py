@@ -111,6 +111,7 @@ def test_template_shows_its_description_command_configuration_and_versions(page)
     configuration = page("/fashion-mnist", tab="configuration")
     for text in ("batch_size", "Whole number", "<code>128</code>", "8 to 4096", "Images in each", "torch=="):
         assert text in configuration
+    assert configuration.count("OMP_NUM_THREADS") == 3  # the job's variables, then its YAML with Full's own
     assert "Version 1" in page("/fashion-mnist", tab="versions")
 
 

@@ -68,9 +68,8 @@ presets:
   quick:
     help: A tiny GPT learns from Python's own library, on two nodes of one core.
   full:
-    help: >-
-      GPT-2's 124M model on 10 billion tokens of the Pile, on two nodes of four GPUs. On Kubernetes, first create the
-      workspace gpt-pretrain with a size of 400Gi.
+    help: GPT-2's 124M model on 10 billion tokens of the Pile, on two nodes of four GPUs.
+    workspace_size: 400Gi
     parameters:
       source: https://huggingface.co/datasets/monology/pile-uncopyrighted/resolve/main
       tokenizer: openai-community/gpt2

@@ -122,3 +122,14 @@ def test_a_credential_that_cannot_move_is_refused(text):
     with pytest.raises(Refused, match=r"presets\.a\..*credential") as refusal:
         read_job_file(f"command: run\n{text % PASSWORD}")
     assert PASSWORD not in str(refusal.value)
+
+
+def test_a_preset_sizes_only_the_workspaces_that_a_launch_makes():
+    job = read_job_file("""
+        command: train
+        mounts: [{workspace: new, path: /a, create: true, size: 1Gi}, {workspace: old, path: /b}]
+        presets: {quick: , full: {workspace_size: 400Gi}}
+    """).spec
+    job = read_job_file(job.to_yaml()).spec
+    sizes = {name: [mount.size for mount in job.with_preset(name).mounts] for name in job.presets}
+    assert sizes == {"quick": ["1Gi", None], "full": ["400Gi", None]}
