@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS ?= /var/tmp/runyard-tests/peers
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
+SERVICES := tests/cluster/with-services
+ON_POSTGRES := $(BIN)/python -m tests.support.with_postgres $(PYTEST)
 # Tests start hundreds of processes, and each would compile the project afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -15,25 +17,26 @@ test: .venv/.dev
 
 test-services: .venv/.dev
 	$(PYTEST) -m "slow and not services and not stack and not full" $(ARGS)
-	tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres $(PYTEST) -m "stack and not full" $(ARGS)
-	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m "(services or database) and not stack and not full and not template" $(ARGS)
+	$(SERVICES) $(ON_POSTGRES) -m "stack and not full" $(ARGS)
+	$(SERVICES) --no-cluster $(ON_POSTGRES) -m "(services or database and not server) and not stack and not full" $(ARGS)
+	$(PYTEST) -m "template(ci=True)" tests/training_templates $(ARGS)
 
-# One at a time, since each takes both cores. TEMPLATES names some; by default all are trained.
+# TEMPLATES names some. By default all are trained.
 test-templates: .venv/.dev
-	$(BIN)/pytest -m template $(ARGS) \
+	$(SERVICES) --no-cluster $(PYTEST) -m template $(ARGS) \
 		$(or $(foreach slug,$(TEMPLATES),tests/training_templates/test_$(subst -,_,$(slug)).py),tests/training_templates)
 
 test-full: test test-services test-templates
-	MORE_STACKS=deepspeed tests/cluster/with-services $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m "full and stack" $(ARGS)
-	tests/cluster/with-services --no-cluster $(BIN)/python -m tests.support.with_postgres \
-		$(PYTEST) -m "full and not stack" $(ARGS)
+	MORE_STACKS="tensorflow ray deepspeed" $(SERVICES) $(ON_POSTGRES) -m "full and stack" $(ARGS)
+	$(SERVICES) --no-cluster $(ON_POSTGRES) -m "(full or database and server and not services) and not stack" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	for folder in $(sort $(dir $(wildcard training_templates/*/train.py))); do \
+		MYPYPATH=$$folder:training_templates:client $(BIN)/mypy --config-file tests/training_templates/mypy.ini \
+			--cache-dir .mypy_cache/templates --no-error-summary $$folder*.py || exit; done
 	$(BIN)/lint-imports
 
 bench: .venv/.dev $(PEERS)/.installed

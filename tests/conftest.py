@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("cluster" if on_cluster else item.path.stem))
         if _depends_on_the_database(item):
             item.add_marker(pytest.mark.database)
+        if "environment_cache" in item.fixturenames:
+            item.add_marker(pytest.mark.server)
 
 
 def _depends_on_the_database(item):

@@ -7,7 +7,7 @@ print(f"Scored {(model(points).argmax(dim=1) == labels).float().mean()}")
 """
 
 
-@pytest.mark.template("pytorch-ddp")
+@pytest.mark.template("pytorch-ddp", ci=True)
 def test_two_processes_learn_across_a_crash_and_save_the_trained_model(trainer):
     run = trainer.start("pytorch-ddp")
     trainer.kill_after_checkpoint(run)

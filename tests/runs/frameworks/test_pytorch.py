@@ -18,7 +18,7 @@ JOB = {
 
 @pytest.fixture(
     params=[
-        pytest.param("server", marks=pytest.mark.services),
+        pytest.param("server", marks=[pytest.mark.services, pytest.mark.full]),
         pytest.param("cluster_server", marks=[pytest.mark.stack, pytest.mark.full]),
     ],
     ids=["local", "kubernetes"],
@@ -62,15 +62,6 @@ def test_torchrun_starts_a_process_for_each_card(admitted_run, client):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    "runner",
-    [
-        pytest.param("server", marks=pytest.mark.services),
-        pytest.param("cluster_server", marks=[pytest.mark.stack, pytest.mark.full]),
-    ],
-    ids=["local", "kubernetes"],
-    indirect=True,
-)
 def test_run_with_a_killed_or_frozen_rank_ends_as_an_undisturbed_one(runner):
     # Loading torch is silent, and on a busy machine takes longer than this stall limit.
     command = "until [ -e ready ]; do echo loading; sleep 1; done & torchrun train.py"

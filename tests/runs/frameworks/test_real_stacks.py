@@ -75,17 +75,7 @@ def workspace(request, runner):
         runner.call("PATCH", "/clusters/test", json={"storage_class": ""})
 
 
-def always_on(backend):
-    """The other backend is left to `make test-full`."""
-    runners = {"local": "server", "kubernetes": "cluster_server"}
-    params = [
-        pytest.param(fixture, id=name, marks=() if name == backend else pytest.mark.full)
-        for name, fixture in runners.items()
-    ]
-    return pytest.mark.parametrize("runner", params, indirect=True)
-
-
-@always_on("kubernetes")
+@pytest.mark.full
 def test_imported_tfjob_trains_with_a_parameter_server_and_its_volume(runner, workspace):
     read = workspace("fox-data", script("tf_served") | {"truth": "1 2 3 4"})
     variables = variables_for("tensorflow") | {"TRUTH": "/data/truth", "RESULT": "/data/result"}
@@ -108,7 +98,7 @@ def test_imported_tfjob_trains_with_a_parameter_server_and_its_volume(runner, wo
     assert runner.events(run)[-1]["message"] == "chief-0 finished, which ends the run."
 
 
-@always_on("local")
+@pytest.mark.full
 def test_imported_oicm_ray_job_trains_on_two_nodes_with_its_shared_volume(runner, workspace):
     read = workspace("shared-volume", {"truth": "1 2 3 4"})
     config = {

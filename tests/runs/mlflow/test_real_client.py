@@ -9,7 +9,7 @@ import pytest
 from tests.support.no_way_out import no_way_out
 from tests.support.server import Server
 
-pytestmark = [pytest.mark.services, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.services, pytest.mark.full, pytest.mark.timeout(1500)]
 
 CLIENT = Path(__file__).with_name("client")
 PINS = [line for line in (CLIENT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]
