@@ -3,8 +3,8 @@ import hashlib
 
 import numpy as np
 import pytest
-from common import cifar10, fashion_mnist
 
+from common import cifar10, fashion_mnist
 from tests.runs.sources.conftest import OwnBucket
 from tests.support.s3 import S3Server
 from tests.support.server import eventually

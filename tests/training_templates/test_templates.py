@@ -102,7 +102,9 @@ def test_it_has_a_training_test(folder):
 def test_the_script_has_the_same_defaults_outside_a_run(slug):
     folder = ROOT / slug
     paths = [*folder.glob("*.py"), *(ROOT / "common" / name for name in listing_of(folder)["common"])]
-    [config] = [node for path in paths for node in tree_of(path).body if getattr(node, "name", "") == "Config"]
+    [config] = [
+        node for path in paths for node in tree_of(path).body if getattr(node, "name", "") == "Config"
+    ]
     fields = [node for node in config.body if isinstance(node, ast.AnnAssign)]
     defaults = {field.target.id: ast.literal_eval(field.value) for field in fields}
     assert defaults == job_of(folder).spec.parameter_values()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+
 from common.download import DownloadError, download
 
 URL = "https://www.cs.toronto.edu/~kriz/"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import keras
 import numpy as np
-from common.folders import MODEL_DIR
-from common.regression import Data, Rows
 
 import runyard
+from common.folders import MODEL_DIR
+from common.regression import Data, Rows
 
 ROWS_AT_ONCE = 8192
 

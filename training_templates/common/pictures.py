@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
 from common.cifar10 import fetch_cifar10, load_cifar10
 from common.fashion_mnist import URL as FASHION_MNIST_URL
 from common.fashion_mnist import load_split
 from common.folders import locate
-from torch import Tensor
-from torch.nn.functional import pad
 
 DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 import ray
 import ray.train
 import torch
-from common.devices import autocast
-from common.distributed import rank, sum_over_processes
 from ray.train.torch import TorchTrainer
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 import runyard
+from common.devices import autocast
+from common.distributed import rank, sum_over_processes
 
 # The job's `env` overrides these.
 SETTINGS = {

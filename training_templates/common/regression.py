@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 import tensorflow as tf
+from sklearn.datasets import fetch_california_housing, load_diabetes
+
 from common.folders import locate
 from common.tables import Table, TableError, read_table
-from sklearn.datasets import fetch_california_housing, load_diabetes
 
 FEWEST_ROWS = 10
 

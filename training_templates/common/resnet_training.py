@@ -1,13 +1,16 @@
 """Trains ResNet-18 in several processes. How they share the model is up to the `wrap` given to `main`."""
 
 import math
-import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 import torch.distributed as dist
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+import runyard
 from common.checkpoints import resume, save_and_exit, save_checkpoint, save_weights
 from common.devices import autocast, choose_device, grad_scaler
 from common.distributed import (
@@ -21,10 +24,6 @@ from common.distributed import (
 from common.folders import MODEL_DIR
 from common.pictures import Pictures, augment, load
 from common.resnet import ResNet18
-from torch import nn
-from torch.nn.functional import cross_entropy
-
-import runyard
 
 EVALUATION_BATCH = 500  # for each process
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
 from common.folders import locate
 from common.jsonl import DataError
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 import deepspeed
 import torch
+
 from common.devices import compute_dtype
 
 STAGES = {"z0": 0, "z1": 1, "z2": 2, "z2_offload": 2, "z3": 3, "z3_offload": 3}

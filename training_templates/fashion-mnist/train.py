@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+import runyard
 from common.checkpoints import resume, save_and_exit, save_checkpoint, save_weights
 from common.devices import autocast, choose_device, grad_scaler
 from common.fashion_cnn import build_model
 from common.fashion_mnist import load_split
 from common.folders import MODEL_DIR, locate
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
-
-import runyard
 
 LOG_EVERY = 10
 

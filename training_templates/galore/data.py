@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+from config import Config
+
 from common.corpus import find_file, split_files
 from common.download import download
 from common.jsonl import DataError, read_texts
 from common.tokenizer import DocumentTokenizer
-from config import Config
 
 POOL_BATCHES = 256  # Sequences are shuffled within a pool.
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 from config import Config
-from galore import GaLore
 from torch import Tensor, nn
 from torch.optim import Optimizer
+
+from galore import GaLore
 
 
 class Optimizers:

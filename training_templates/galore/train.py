@@ -4,12 +4,6 @@ import sys
 
 import numpy as np
 import torch
-from common.devices import choose_device, compute_dtype
-from common.download import DownloadError
-from common.folders import MODEL_DIR
-from common.jsonl import DataError
-from common.schedule import warmup_then_cosine
-from common.tokenizer import DocumentTokenizer
 from config import Config
 from data import Position, batches, validation_batches
 from model import build_model
@@ -17,6 +11,12 @@ from optimizers import Optimizers
 from torch import Tensor, nn
 
 import runyard
+from common.devices import choose_device, compute_dtype
+from common.download import DownloadError
+from common.folders import MODEL_DIR
+from common.jsonl import DataError
+from common.schedule import warmup_then_cosine
+from common.tokenizer import DocumentTokenizer
 
 DEVICE = choose_device()
 # Not fp16, whose loss scaling must see all gradients before the first update.

@@ -4,10 +4,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import runyard
 from common.download import DownloadError
 from common.jsonl import DataError
-
-import runyard
 
 
 @dataclass(frozen=True)

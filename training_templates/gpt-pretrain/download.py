@@ -6,13 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
-from common.corpus import find_file, split_files
-from common.download import TIMEOUT_SECONDS, download
-from common.jsonl import DataError
 from config import Config, run_stage
 from manifests import WORKSPACE, Counts, Manifest, Product, check_counts, key_of, own_share, sha256_of
 
 import runyard
+from common.corpus import find_file, split_files
+from common.download import TIMEOUT_SECONDS, download
+from common.jsonl import DataError
 
 
 def downloaded(config: Config, name: str) -> Product:

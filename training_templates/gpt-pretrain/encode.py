@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common.jsonl import read_texts
-from common.tokenizer import DocumentTokenizer
 from config import Config, run_stage
 from extract import Part, plan_parts
 from manifests import WORKSPACE, Counts, Product, check_counts, key_of, own_share
 
 import runyard
+from common.jsonl import read_texts
+from common.tokenizer import DocumentTokenizer
 
 CHARACTERS_AT_ONCE = 1_000_000
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from common.corpus import split_files
-from common.jsonl import DataError, read_texts
 from config import Config, run_stage
 from download import downloaded
 from manifests import WORKSPACE, Counts, Product, check_counts, key_of, own_share
 
 import runyard
+from common.corpus import split_files
+from common.jsonl import DataError, read_texts
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import runyard
 from common.folders import locate
 from common.jsonl import DataError
-
-import runyard
 
 Item = TypeVar("Item")
 Counts = dict[str, int]

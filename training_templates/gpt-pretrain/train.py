@@ -10,6 +10,18 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
+from config import Config, run_stage
+from encode import shard_of, token_type
+from extract import plan_parts
+from history import History, loss_of
+from manifests import WORKSPACE, Product, check_counts, key_of
+from model import build_model
+from sequences import Sequences
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.nn.parallel import DistributedDataParallel
+
+import runyard
 from common.checkpoints import read_checkpoint, write_checkpoint
 from common.devices import autocast, choose_device, grad_scaler
 from common.distributed import (
@@ -23,18 +35,6 @@ from common.distributed import (
 from common.folders import MODEL_DIR
 from common.schedule import warmup_then_cosine
 from common.tokenizer import DocumentTokenizer
-from config import Config, run_stage
-from encode import shard_of, token_type
-from extract import plan_parts
-from history import History, loss_of
-from manifests import WORKSPACE, Product, check_counts, key_of
-from model import build_model
-from sequences import Sequences
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
-from torch.nn.parallel import DistributedDataParallel
-
-import runyard
 
 DEVICE = choose_device()
 LOG_EVERY = 10

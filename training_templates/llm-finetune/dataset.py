@@ -7,13 +7,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from common.folders import locate
-from common.jsonl import DataError
 from config import Config
 from rows import BadRow, Message, layout_of, messages_of, shown
 from sources import Source, find_sources, numbered_rows
 
 import runyard
+from common.folders import locate
+from common.jsonl import DataError
 
 SAMPLE = Path(__file__).with_name("sample")
 HELD_OUT_NAMES = {"validation", "valid", "val", "eval", "dev", "test"}

@@ -4,13 +4,14 @@ import sys
 from pathlib import Path
 
 import torch
-from common.distributed import rank
-from common.folders import locate
-from common.zero import whole_weights
 from config import Config
 from peft import LoraConfig, get_peft_model
 from torch import nn
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerBase
+
+from common.distributed import rank
+from common.folders import locate
+from common.zero import whole_weights
 
 
 def model_source(config: Config) -> str:

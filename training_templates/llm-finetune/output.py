@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
-from common.distributed import rank
-from common.folders import OUTPUT_DIR, locate
 from config import Config
 from deepspeed import DeepSpeedEngine
 
 import runyard
+from common.distributed import rank
+from common.folders import OUTPUT_DIR, locate
 
 NAME = "checkpoint"
 

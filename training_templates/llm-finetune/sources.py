@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common.jsonl import DataError, read_rows
 from rows import ALPACA, SHAREGPT, SHAREGPT_TAGS, UNSUPPORTED, Layout, shown
+
+from common.jsonl import DataError, read_rows
 
 INFO = "dataset_info.json"
 REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")

@@ -9,11 +9,6 @@ from itertools import count, islice
 
 import deepspeed
 import torch
-from common.devices import choose_device, compute_dtype
-from common.distributed import agree_to_stop, process_group, rank, sum_over_processes, world_size
-from common.folders import MODEL_DIR
-from common.jsonl import DataError
-from common.zero import join_deepspeed, zero_config
 from config import Config
 from dataset import load_dataset
 from deepspeed import DeepSpeedEngine
@@ -24,6 +19,11 @@ from transformers import PreTrainedTokenizerBase, get_cosine_schedule_with_warmu
 from transformers.integrations import HfDeepSpeedConfig
 
 import runyard
+from common.devices import choose_device, compute_dtype
+from common.distributed import agree_to_stop, process_group, rank, sum_over_processes, world_size
+from common.folders import MODEL_DIR
+from common.jsonl import DataError
+from common.zero import join_deepspeed, zero_config
 
 WARMUP_SHARE = 0.05
 

@@ -1,11 +1,12 @@
 """Flat images with values from 0 to 1, and their labels."""
 
 import torch
-from common.fashion_mnist import load_split
-from common.folders import locate
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from torch.utils.data import TensorDataset
+
+from common.fashion_mnist import load_split
+from common.folders import locate
 
 
 def load_data(dataset: str, data_dir: str, device: torch.device) -> tuple[TensorDataset, TensorDataset]:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import torch
 from collectives import WORLD, average_gradients, broadcast_weights, require_equal_weights, require_every_slot
-from common.devices import autocast, choose_device, grad_scaler
-from common.folders import MODEL_DIR
 from data import load_data
 from model import build_model
 from mpi4py import MPI
@@ -16,6 +14,8 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import TensorDataset
 
 import runyard
+from common.devices import autocast, choose_device, grad_scaler
+from common.folders import MODEL_DIR
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import torch
 import torch.distributed as dist
-from common.checkpoints import resume, save_and_exit, save_checkpoint, save_weights
-from common.devices import autocast, choose_device, grad_scaler
-from common.distributed import agree_to_stop, mean_over_processes, process_group, rank, world_size
-from common.folders import MODEL_DIR
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 import runyard
+from common.checkpoints import resume, save_and_exit, save_checkpoint, save_weights
+from common.devices import autocast, choose_device, grad_scaler
+from common.distributed import agree_to_stop, mean_over_processes, process_group, rank, world_size
+from common.folders import MODEL_DIR
 
 LOG_EVERY, TEST_EVERY, CHECKPOINT_EVERY = 10, 250, 500
 

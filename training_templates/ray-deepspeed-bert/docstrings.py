@@ -7,8 +7,9 @@ import ast
 import random
 from collections.abc import Iterator
 
-from common.stdlib_corpus import library_texts
 from mrpc import Pair
+
+from common.stdlib_corpus import library_texts
 
 TEST_ONE_IN = 5
 

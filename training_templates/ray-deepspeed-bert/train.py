@@ -6,10 +6,6 @@ from itertools import islice
 
 import deepspeed
 import torch
-from common.distributed import agree_to_stop, rank, sum_over_processes, world_size
-from common.folders import MODEL_DIR, locate
-from common.ray_training import fit, log_step, log_test
-from common.zero import join_deepspeed, whole_weights, zero_config
 from deepspeed import DeepSpeedEngine
 from docstrings import docstring_pairs
 from mrpc import Pair, download_mrpc, read_folder
@@ -24,6 +20,10 @@ from transformers import (
 )
 
 import runyard
+from common.distributed import agree_to_stop, rank, sum_over_processes, world_size
+from common.folders import MODEL_DIR, locate
+from common.ray_training import fit, log_step, log_test
+from common.zero import join_deepspeed, whole_weights, zero_config
 
 TAG = "deepspeed"  # DeepSpeed's folder inside a checkpoint
 

@@ -5,6 +5,11 @@ from itertools import islice
 
 import numpy as np
 import torch
+from ray.train.torch import get_device, prepare_data_loader, prepare_model
+from torch.nn.functional import cross_entropy
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+import runyard
 from common.checkpoints import resume, save_checkpoint, save_weights
 from common.devices import autocast, grad_scaler
 from common.distributed import agree_to_stop, rank, world_size
@@ -12,11 +17,6 @@ from common.fashion_cnn import build_model
 from common.fashion_mnist import load_split
 from common.folders import MODEL_DIR, locate
 from common.ray_training import fit, log_step, log_test, score_images
-from ray.train.torch import get_device, prepare_data_loader, prepare_model
-from torch.nn.functional import cross_entropy
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
-
-import runyard
 
 Split = tuple[np.ndarray, np.ndarray]
 

@@ -8,11 +8,6 @@ from itertools import islice
 import ray.data
 import ray.train
 import torch
-from common.checkpoints import resume, save_checkpoint, save_weights
-from common.devices import compute_dtype, grad_scaler
-from common.distributed import agree_to_stop, rank, world_size
-from common.folders import MODEL_DIR
-from common.ray_training import fit, log_step, log_test, score_images
 from model import build_model
 from ray.train.torch import get_device
 from shapes import draw_batch
@@ -22,6 +17,11 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.nn.functional import cross_entropy
 
 import runyard
+from common.checkpoints import resume, save_checkpoint, save_weights
+from common.devices import compute_dtype, grad_scaler
+from common.distributed import agree_to_stop, rank, world_size
+from common.folders import MODEL_DIR
+from common.ray_training import fit, log_step, log_test, score_images
 
 TEST_PICTURES = 1200
 BLOCK_PICTURES = 2000  # what one task of Ray Data draws

@@ -1,11 +1,11 @@
 """Train ResNet-18 with a whole copy of the model in each process. Start it with torchrun."""
 
-from common.distributed import rank
-from common.resnet import ResNet18
-from common.resnet_training import Config, main
 from torch import nn
 
 import runyard
+from common.distributed import rank
+from common.resnet import ResNet18
+from common.resnet_training import Config, main
 
 
 def replicate(model: ResNet18) -> nn.Module:

@@ -1,12 +1,12 @@
 """Train ResNet-18 with a shard of the model in each process. Start it with torchrun."""
 
-from common.distributed import rank
-from common.resnet import ResNet18
-from common.resnet_training import Config, main
 from torch import nn
 from torch.distributed.fsdp import fully_shard
 
 import runyard
+from common.distributed import rank
+from common.resnet import ResNet18
+from common.resnet_training import Config, main
 
 
 def shard(model: ResNet18) -> nn.Module:

@@ -8,10 +8,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 from clusters import join_cluster
-from common.keras_tracking import Tracker, restore
-from common.regression import build_model, build_optimizer, load_data, use_mixed_precision_on_gpus
 
 import runyard
+from common.keras_tracking import Tracker, restore
+from common.regression import build_model, build_optimizer, load_data, use_mixed_precision_on_gpus
 
 
 @dataclass(frozen=True)

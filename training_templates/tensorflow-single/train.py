@@ -5,10 +5,10 @@ import sys
 from dataclasses import dataclass
 
 import keras
-from common.keras_tracking import Tracker, restore
-from common.regression import build_model, build_optimizer, load_data, use_mixed_precision_on_gpus
 
 import runyard
+from common.keras_tracking import Tracker, restore
+from common.regression import build_model, build_optimizer, load_data, use_mixed_precision_on_gpus
 
 
 @dataclass(frozen=True)

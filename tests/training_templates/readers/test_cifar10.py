@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from common import cifar10
 
+from common import cifar10
 from tests.training_templates.readers.file_server import serving
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from common.jsonl import DataError
 
+from common.jsonl import DataError
 from jobstore.spec import read_job_file
 
 ROOT = Path(__file__).parents[3]

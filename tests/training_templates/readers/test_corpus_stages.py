@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import zstandard
+
 from common.download import DownloadError
 from common.jsonl import DataError
-
 from tests.training_templates.readers.file_server import serving
 
 TEMPLATE = Path(__file__).parents[3] / "training_templates/gpt-pretrain"

@@ -2,9 +2,9 @@ import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from common import download as downloading
 from common.download import DownloadError, download
-
 from tests.training_templates.readers.file_server import serving
 
 CONTENT = bytes(range(250)) * 2

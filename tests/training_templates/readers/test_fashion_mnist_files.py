@@ -2,9 +2,9 @@ import gzip
 import hashlib
 
 import pytest
+
 from common import fashion_mnist
 from common.folders import locate
-
 from tests.training_templates.readers.file_server import serving
 
 NAME, LABELS = "t10k-labels-idx1-ubyte", bytes([0, 0, 8, 1, 0, 0, 0, 2, 9, 2])

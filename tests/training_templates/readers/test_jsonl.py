@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 import zstandard
+
 from common.corpus import file_names
 from common.jsonl import DataError, read_texts
 from common.stdlib_corpus import library_files

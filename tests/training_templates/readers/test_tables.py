@@ -1,6 +1,7 @@
 """The samples were written by a language model."""
 
 import pytest
+
 from common.tables import TableError, read_table
 
 
