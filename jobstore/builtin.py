@@ -44,7 +44,12 @@ def list_builtin_template(slug: str) -> None:
     shared = [folder.with_name(COMMON) / name for name in listing.pop(COMMON, ())]
     files = store_files(project.organization_id, folder, paths)
     files += store_files(project.organization_id, folder.parent, shared)
-    version = save_version(project, read_job_file(text("job.yaml")).spec, files, author=None)
+    listed = Template.objects.filter(slug=slug).select_related("version__snapshot").first()
+    # The job file is among the files. Reading them all anew would add a second to every start.
+    if listed and listed.version.files == sorted(files):
+        version = listed.version
+    else:
+        version = save_version(project, read_job_file(text("job.yaml")).spec, files, author=None)
     template, _ = Template.objects.update_or_create(
         slug=slug,
         defaults={**listing, "version": version, "description": text("README.md"), "publisher": PUBLISHER},

@@ -72,14 +72,16 @@ def code_finder(organization_id: str) -> Finder:
 
 def store_files(organization_id: str, root: Path, paths: list[Path]) -> list[FileEntry]:
     """For files that ship with the server."""
-    files = []
-    for path in paths:
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            if missing_blobs(organization_id, [sha256]):
-                file.seek(0)
-                store_blob(organization_id, sha256, file)
-        status = path.stat()
-        name = path.relative_to(root).as_posix()
-        files.append(FileEntry(name, sha256, status.st_size, executable=bool(status.st_mode & 0o100)))
-    return files
+    files = {path: _entry_of(root, path) for path in paths}
+    missing = missing_blobs(organization_id, (file.sha256 for file in files.values()))
+    for sha256, path in {file.sha256: path for path, file in files.items() if file.sha256 in missing}.items():
+        with path.open("rb") as content:
+            store_blob(organization_id, sha256, content)
+    return list(files.values())
+
+
+def _entry_of(root: Path, path: Path) -> FileEntry:
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    status, name = path.stat(), path.relative_to(root).as_posix()
+    return FileEntry(name, sha256, status.st_size, executable=bool(status.st_mode & 0o100))
