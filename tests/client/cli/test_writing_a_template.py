@@ -14,7 +14,7 @@ def test_the_manuals_template_is_published_and_learns(stranger, new_server):
     cli.write(dict(re.findall(r"```\w+\n(?:#|<!--) (\w+\.\w+).*?\n(.*?)```", PAGE, re.DOTALL)))
     trying, publishing, launching = re.findall(r"^runyard (.*)", PAGE, re.MULTILINE)
     cli(*shlex.split(trying))
-    slug = re.search(r"store:(\S+)", cli(*shlex.split(publishing)).stdout)[1]
+    slug = re.match(r"(\S+) lists version 1", cli(*shlex.split(publishing)).stdout)[1]
     cli(*shlex.split(launching.replace("SLUG", slug)))
 
     run = server.get("/runs")["results"][0]
