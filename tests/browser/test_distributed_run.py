@@ -25,6 +25,7 @@ def stack(tmp_path, cluster, bucket):
 
 
 @pytest.mark.stack
+@pytest.mark.full
 @pytest.mark.timeout(600)
 def test_ddp_launched_from_the_browser_trains_on_both_nodes_and_leaves_its_model_in_s3(
     stack, page, cluster, s3, bucket, tmp_path

@@ -22,7 +22,7 @@ def writable(folder):
     except OSError:
         return False
 
-asked = json.loads(open(os.environ["RUNYARD_PARAMS_FILE"]).read())
+asked = json.loads(open("asked.json").read())
 pids = [name for name in os.listdir("/proc") if name.isdigit()]
 print(json.dumps({
     "read": [path for path in asked["files"] if readable(path) is not None],
@@ -34,13 +34,9 @@ print(json.dumps({
 
 
 def survey(server, files, folders=()):
-    parameters = {
-        "files": {"default": [str(f) for f in files]},
-        "folders": {"default": [str(f) for f in folders]},
-    }
-    return json.loads(
-        server.succeed("python survey.py", files={"survey.py": SURVEY}, parameters=parameters)[-1]
-    )
+    asked = json.dumps({"files": files, "folders": folders}, default=str)
+    code = {"survey.py": SURVEY, "asked.json": asked}
+    return json.loads(server.succeed("python survey.py", files=code)[-1])
 
 
 @pytest.mark.services

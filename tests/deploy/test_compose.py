@@ -121,6 +121,7 @@ def upload_in_parts(api, content):
     return addresses
 
 
+@pytest.mark.full
 def test_the_commands_make_an_installation_that_keeps_its_data_across_an_upgrade(containers):
     env = containers.environment("setup")
     url = env["RUNYARD_PUBLIC_URL"]

@@ -160,7 +160,8 @@ class Server(Api):
         admin = json.loads((self.home / "admin.json").read_text())
         self.url, self.token, self.project = admin["url"], admin["token"], admin["project"]
         super().__init__(self.url, self.token)
-        assert self.http.get(f"{self.url}/healthz").status_code == 200
+        health = self.http.get(f"{self.url}/healthz")
+        assert health.status_code == 200, health.text
         return self
 
     def kill(self):

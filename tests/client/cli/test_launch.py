@@ -6,6 +6,8 @@ import uuid
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 TYPED_JOB = """\
 command: ./скрипты/走る.sh
 parameters:

@@ -9,6 +9,8 @@ from runyard.cli.credentials import Credentials
 from runyard.cli.errors import Unreachable
 from tests.support.server import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def finished(server, command, **spec):
     return server.wait(server.launch(command, **spec))
@@ -117,7 +119,6 @@ def test_control_codes_from_the_server_are_shown_as_text(stranger, stand_in):
     assert screen.count("\\x1b]0;title\\x07\\x9b2J\\u202e") == 3
 
 
-@pytest.mark.slow
 def test_logs_and_wait_ride_out_a_restart_of_the_server(stranger, new_server):
     server = new_server()
     cli = stranger.use(server.url, server.token, server.project)
